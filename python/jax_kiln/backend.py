@@ -8,7 +8,7 @@ from pathlib import Path
 import jax
 import jaxlib
 from jax._src import distributed
-from jaxlib import xla_client
+from jaxlib import _profiler, xla_client
 
 from jax_kiln import callbacks, dlpack, ffi, fork, inspection, lowerings
 
@@ -51,10 +51,11 @@ def _check_version(package: str, version: str) -> None:
 @functools.cache
 def _load_plugin() -> None:
     try:
-        xla_client.load_pjrt_plugin_dynamically(PLUGIN_NAME, str(LIBRARY))
+        api = xla_client.load_pjrt_plugin_dynamically(PLUGIN_NAME, str(LIBRARY))
     except RuntimeError as error:
         raise RuntimeError(f"Kiln cannot load {LIBRARY}: {error}") from error
     xla_client.initialize_pjrt_plugin(PLUGIN_NAME)
+    _profiler.register_plugin_profiler(api)
     registry = ffi.Registry(LIBRARY)
     callbacks.register(registry)
     inspection.register(registry)

@@ -95,11 +95,12 @@ static int64_t cache_bytes(int level, int name, int64_t typical_kib) {
 }
 
 kiln_status_t kiln_options_from_environment(kiln_options_t *out_options) {
-  const char *subnormals = variable("KILN_SUBNORMALS");
+  const char *subnormals = variable("KILN_SUBNORMALS"), *perf_map = variable("KILN_PERF_MAP");
   kiln_options_t options = {
       .features = kiln_cpu_features(),
       .keep_subnormals = subnormals && strcmp(subnormals, "keep") == 0,
       .dump_folder = variable("KILN_DUMP"),
+      .writes_perf_map = perf_map && strcmp(perf_map, "0") != 0,
       .l1_bytes = cache_bytes(1, _SC_LEVEL1_DCACHE_SIZE, 32),
       .l2_bytes = cache_bytes(2, _SC_LEVEL2_CACHE_SIZE, 512),
       .l3_bytes = cache_bytes(3, _SC_LEVEL3_CACHE_SIZE, 8192),

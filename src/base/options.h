@@ -22,6 +22,8 @@ typedef struct kiln_options_t {
   bool keep_subnormals;     // KILN_SUBNORMALS=keep
   const char *dump_folder;  // KILN_DUMP, or null
   bool verify;              // check each IR after each stage; on in debug builds
+  bool writes_perf_map;     // KILN_PERF_MAP=1
+  bool is_timed;            // the code reports to the context's stopwatch
   int64_t l1_bytes, l2_bytes, l3_bytes;  // data caches: one core's, and all of the last level
   kiln_chooser_t *chooser;               // null but in a search; see tune/choose.h
 } kiln_options_t;

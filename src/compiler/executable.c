@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "compiler/loaded.h"
+#include "compiler/profiled.h"
 #include "compiler/sharded.h"
 #include "routines/routines.h"
 #include "runtime/copy.h"
@@ -148,7 +149,8 @@ static kiln_status_t load(kiln_executable_t *executable, const kiln_generated_t 
   KILN_TRY(load_constants(executable, generated));
   if (executable->options.gpu) return load_on_gpu(executable, generated);
   executable->entry_offset = generated->image.functions[generated->entry].offset;
-  return kiln_code_map(generated->image.bytes, generated->image.size_bytes, &executable->code);
+  KILN_TRY(kiln_code_map(generated->image.bytes, generated->image.size_bytes, &executable->code));
+  return kiln_announce_code(&executable->options, generated, &executable->code);
 }
 
 static kiln_status_t build(compilation_t *c) {
@@ -214,7 +216,8 @@ void kiln_executable_retain(kiln_executable_t *executable) {
 void kiln_executable_release(kiln_executable_t *executable) {
   if (!executable || atomic_fetch_sub(&executable->references, 1) > 1) return;
   kiln_call_sites_deinit(&executable->call_sites);
-  kiln_code_unmap(&executable->code);
+  kiln_retire_code(&executable->options, &executable->code);
+  kiln_drop_twin(executable);
   kiln_gpu_module_destroy(executable->gpu_module);
   kiln_memory_free(executable->constants, executable->info.constant_bytes);
   kiln_arena_deinit(&executable->arena);
@@ -256,11 +259,14 @@ kiln_status_t kiln_executable_run(const kiln_executable_t *executable, void *con
   kiln_float_mode_t caller_mode =
       kiln_float_mode_set(kiln_float_mode_standard(!executable->options.keep_subnormals));
   context.caller_float_mode = caller_mode;
+  kiln_record_t *record =
+      kiln_recording_is_on() ? kiln_record_run(executable, &context, &entry) : NULL;
   kiln_status_t status =
       executable->gpu_module
           ? kiln_gpu_run(executable->gpu_module, run.gpu ? run.gpu : executable->options.gpu,
                          &context, buffers)
           : entry(&context, buffers, 0, 1);
+  if (record) kiln_record_end(record);
   kiln_float_mode_set(caller_mode);
   kiln_memory_free(slab, slab_bytes);
   return status;

@@ -53,11 +53,14 @@ static void describe(const kiln_program_t *program, kiln_generated_t *generated)
 
 static kiln_generated_t generate_for_cpu(const kiln_program_t *program,
                                          const kiln_options_t *options, kiln_dump_t *dump) {
+  kiln_sections_t sections = {0};
+  if (kiln_is_profiled(options)) sections = kiln_find_sections(program);
   kiln_lowered_t lowered = kiln_lower_program(program, kiln_target_for(options->isa), options);
   if (options->verify) kiln_ssa_verify(lowered.module);
   kiln_generated_t generated = {.image = kiln_assemble(lowered.module),
                                 .module = lowered.module,
                                 .entry = lowered.entry,
+                                .sections = sections,
                                 .call_site_count = lowered.call_sites.count,
                                 .call_sites = lowered.call_sites.items};
   if (dump) dump_back_end(dump, &generated);

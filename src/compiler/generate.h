@@ -4,6 +4,7 @@
 
 #include "gpu/program.h"
 #include "machine/machine.h"
+#include "schedule/sections.h"
 
 // Bytes that belong at an offset from the context's `constants`.
 typedef struct kiln_placed_constant_t {
@@ -20,6 +21,7 @@ typedef struct kiln_generated_t {
   const kiln_ssa_module_t *module;  // for the names and source lines of the functions
   uint32_t entry;
   kiln_gpu_program_t gpu_program;  // in place of the three above, for a GPU
+  kiln_sections_t sections;        // only if it is profiled, on a CPU
   const int64_t *result_parameters;
   int64_t slab_bytes;  // aligned to 64, as the constants are
   int64_t constant_bytes;

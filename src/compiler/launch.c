@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "compiler/loaded.h"
+#include "compiler/profiled.h"
 #include "runtime/memory.h"
 #include "runtime/pool.h"
 #include "runtime/team.h"
@@ -65,6 +66,8 @@ kiln_status_t kiln_launch_create(kiln_executable_t *executable,
   if (kiln_gang_spans_processes(gang, info->exchange_hash)) {
     KILN_TRY(kiln_cluster_check_caller(gang->cluster));
   }
+  // A program whose kernels cannot be timed still runs, and is recorded as a whole.
+  if (kiln_recording_is_on()) kiln_status_free(kiln_make_twin(executable, NULL));
   size_t stride = info->parameter_count + info->result_count;
   size_t count = stride * (size_t)gang->local_count;
   kiln_launch_t *launch = malloc(sizeof *launch + 2 * count * sizeof(void *));

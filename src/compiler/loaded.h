@@ -23,6 +23,7 @@ struct kiln_executable_t {
   double cycles;
   // How long the latest launch took, or before any, a guess. It only steers scheduling.
   _Atomic(int64_t) expected_ns;
+  _Atomic(struct kiln_twin_t *) twin;  // set at most once; see compiler/profiled.h
 };
 
 // Machine code, with its custom calls as plain data.

@@ -155,7 +155,8 @@ kiln_status_t kiln_stored_parse(kiln_bytes_t bytes, kiln_stored_t *out_stored) {
 
 bool kiln_stored_code_fits(const kiln_stored_t *stored, const kiln_options_t *options) {
   kiln_identity_t identity = kiln_identity(options);
-  return stored->code.size > 0 && identity.names_build &&
+  // Stored code has no names for perf.
+  return stored->code.size > 0 && !options->writes_perf_map && identity.names_build &&
          stored->identity.size == strlen(identity.text) &&
          memcmp(stored->identity.data, identity.text, stored->identity.size) == 0;
 }

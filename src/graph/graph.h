@@ -54,6 +54,7 @@ typedef struct kiln_location_t {
   const char *name;  // the op's path in the user's program, or null
   const char *file;  // null if unknown
   int line;
+  const struct kiln_location_t *call;  // if it was inlined: where `name` goes on from
 } kiln_location_t;
 
 typedef struct kiln_sharding_t kiln_sharding_t;  // graph/sharding.h

@@ -11,6 +11,9 @@ kiln_stage_t *kiln_elements_begin_stage(kiln_elements_t *e, const kiln_node_t *o
   e->known = (kiln_table_t){0};
   kiln_stage_t *stage = KILN_NEW(e->program->pool.arena, kiln_stage_t, 1);
   stage->origin = origin;
+  if (e->lists_fused_ops) {
+    e->fused = stage->fused = KILN_NEW(e->program->pool.arena, kiln_fused_ops_t, 1);
+  }
   return stage;
 }
 
@@ -404,6 +407,7 @@ kiln_expr_t *kiln_element(kiln_elements_t *e, const kiln_value_t *value,
   kiln_buffer_t *buffer = e->buffers[value->id];
   key.expr = buffer ? kiln_expr_load(&e->program->pool, value->type.dtype, buffer, position->flat)
                     : compute(e, value, position);
+  if (e->fused && !buffer) KILN_PUSH(e->program->pool.arena, e->fused, value->node);
   remember(e, key);
   return key.expr;
 }

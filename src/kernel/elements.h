@@ -23,6 +23,8 @@ typedef struct kiln_elements_t {
   kiln_table_t counters;    // by value id: the range of each counted loop's counter
   kiln_arena_t *scratch;
   kiln_table_t known;  // the elements of the stage under construction
+  bool lists_fused_ops;
+  kiln_fused_ops_t *fused;  // of that stage
 } kiln_elements_t;
 
 // Starts a stage with no loops, and ends the life of earlier positions.

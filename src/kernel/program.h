@@ -54,6 +54,9 @@ struct kiln_step_t {
   bool is_in_batch;
   bool is_inline;      // a kernel that is part of the function around it, and may use its registers
   int64_t trip_count;  // of a loop; -1 if unknown
+  // Null unless the program is profiled; see schedule/sections.h.
+  struct kiln_section_t *section;  // that begins here
+  struct kiln_counters_t *counters;
 };
 
 typedef struct kiln_program_t {

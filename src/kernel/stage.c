@@ -146,6 +146,7 @@ kiln_stage_t *kiln_stage_substitute(kiln_expr_pool_t *pool, const kiln_stage_t *
   kiln_arena_t *arena = pool->arena;
   kiln_stage_t *result = KILN_NEW(arena, kiln_stage_t, 1);
   result->origin = stage->origin;
+  result->fused = stage->fused;
   result->stands_alone = stage->stands_alone;
   substitution_t s = {pool, changes, 0};
   for (size_t i = 0; i < stage->loops.count; i++) {

@@ -29,6 +29,8 @@ typedef struct kiln_store_t {
   kiln_expr_t *previous;  // optional: a reload of what the ordered loop's last step stored
 } kiln_store_t;
 
+typedef KILN_LIST(const kiln_node_t *) kiln_fused_ops_t;
+
 typedef struct kiln_stage_t {
   KILN_LIST(kiln_loop_t) loops;  // outermost first; none has an extent of 1
   KILN_LIST(kiln_carried_t) carried;
@@ -39,6 +41,7 @@ typedef struct kiln_stage_t {
   // Its form depends on the number of threads, so it must not sway how any other stage is cut.
   bool stands_alone;
   const kiln_node_t *origin;  // gives it a name and a source line; may be null
+  kiln_fused_ops_t *fused;    // the ops that it computes, with repeats; null unless profiled
 } kiln_stage_t;
 
 typedef KILN_LIST(kiln_stage_t *) kiln_stage_list_t;

@@ -13,6 +13,9 @@ typedef struct kiln_frame_t {
   int64_t tile_count;      // of the kernel being lowered
   kiln_ssa_t scratch;
   int64_t scratch_bytes;
+  // In timed code: the outermost step that is being counted, and its counters on the stack.
+  const kiln_step_t *counted;
+  kiln_ssa_t counters;
   // The rest is for the function of a kernel or a batch; the entry function has no `tile`.
   kiln_ssa_t tile, own_memory;
   kiln_ssa_t table;           // of the pointers to `passed`, if not the function's buffers

@@ -6,6 +6,7 @@
 #include "lower/conv/conv.h"
 #include "lower/frame.h"
 #include "lower/gemm.h"
+#include "lower/probes.h"
 #include "lower/tasks.h"
 #include "schedule/cost.h"
 
@@ -262,6 +263,7 @@ static void lower_while(lowering_t *l, const kiln_step_t *step) {
   kiln_lower_scalars(&l->frame, step->scalars, &goes_on);
   kiln_ssa_exit_if(b, kiln_ssa_not(b, goes_on));
   if (kiln_step_cost(step).cycles > MAX_UNPOLLED_CYCLES) poll_cancel_flag(l);
+  kiln_lower_count(&l->frame, step, 0);
   lower_block(l, &step->blocks[1]);
   exchange_carries(l, step, next, false);
   kiln_ssa_end_loop(b, next);
@@ -273,6 +275,7 @@ static void lower_branches(lowering_t *l, const kiln_step_t *step, kiln_ssa_t in
                            size_t end) {
   kiln_ssa_builder_t *b = l->frame.caller.b;
   if (first + 1 == end) {
+    kiln_lower_count(&l->frame, step, first);
     lower_block(l, &step->blocks[first]);
     return;
   }
@@ -291,35 +294,40 @@ static void lower_case(lowering_t *l, const kiln_step_t *step) {
   lower_branches(l, step, index, 0, step->block_count);
 }
 
+static void lower_step(lowering_t *l, kiln_step_t *step) {
+  switch (step->kind) {
+    case KILN_STEP_KERNEL:
+      lower_kernel(l, step);
+      break;
+    case KILN_STEP_BATCH:
+      lower_batch(l, step);
+      break;
+    case KILN_STEP_PRODUCT:
+      lower_product(l, step);
+      break;
+    case KILN_STEP_ROUTINE:
+      if (step->node->op == KILN_OP_CONVOLUTION) {
+        lower_convolution(l, step);
+      } else {
+        lower_routine(l, step);
+      }
+      break;
+    case KILN_STEP_WHILE:
+      lower_while(l, step);
+      break;
+    case KILN_STEP_CASE:
+      lower_case(l, step);
+      break;
+    case KILN_STEP_FENCE:
+      break;
+  }
+}
+
 static void lower_block(lowering_t *l, const kiln_block_t *block) {
   for (size_t i = 0; i < block->count; i++) {
-    kiln_step_t *step = block->items[i];
-    switch (step->kind) {
-      case KILN_STEP_KERNEL:
-        lower_kernel(l, step);
-        break;
-      case KILN_STEP_BATCH:
-        lower_batch(l, step);
-        break;
-      case KILN_STEP_PRODUCT:
-        lower_product(l, step);
-        break;
-      case KILN_STEP_ROUTINE:
-        if (step->node->op == KILN_OP_CONVOLUTION) {
-          lower_convolution(l, step);
-        } else {
-          lower_routine(l, step);
-        }
-        break;
-      case KILN_STEP_WHILE:
-        lower_while(l, step);
-        break;
-      case KILN_STEP_CASE:
-        lower_case(l, step);
-        break;
-      case KILN_STEP_FENCE:
-        break;
-    }
+    kiln_lower_probes_before(&l->frame, block->items[i]);
+    lower_step(l, block->items[i]);
+    kiln_lower_probes_after(&l->frame, block->items[i]);
   }
 }
 

@@ -81,12 +81,20 @@ void kiln_map_results(kiln_rebuilder_t *r, const kiln_node_t *node, kiln_value_t
   for (size_t i = 0; i < node->result_count; i++) kiln_map(r, &node->results[i], values[i]);
 }
 
+// JAX names the ops of a function from that function on, and gives those of its own no line.
+static const kiln_location_t *locate(const kiln_rebuilder_t *r, const kiln_location_t *own) {
+  if (!r->call) return own;
+  const kiln_location_t *source = own->file ? own : r->call;
+  kiln_location_t location = {own->name, source->file, source->line, r->call};
+  return KILN_COPY(r->scratch->root, kiln_location_t, &location, 1);
+}
+
 void kiln_rebuild_nodes(kiln_rebuilder_t *r, const kiln_region_t *region) {
   const kiln_location_t *outer = r->b->location;
   for (size_t i = 0; i < region->nodes.count; i++) {
     const kiln_node_t *node = region->nodes.items[i];
     if (!r->live.nodes[node->id]) continue;
-    r->b->location = node->location ? node->location : outer;
+    r->b->location = node->location ? locate(r, node->location) : outer;
     if (!r->visit || !r->visit(r, node)) kiln_rebuild_copy(r, node);
   }
   r->b->location = outer;
@@ -163,7 +171,10 @@ static void map_parts(kiln_rebuilder_t *r, const kiln_node_t *node, const kiln_n
 static void inline_call(kiln_rebuilder_t *r, const kiln_node_t *node) {
   const kiln_region_t *callee = r->old->functions.items[kiln_node_int(node, KILN_ATTR_CALLEE)];
   kiln_value_t **arguments = kiln_mapped_all(r, node->operand_count, node->operands);
+  const kiln_location_t *outer = r->call;
+  r->call = r->b->location;
   kiln_map_results(r, node, kiln_rebuild_inline(r, callee, arguments));
+  r->call = outer;
 }
 
 void kiln_rebuild_copy(kiln_rebuilder_t *r, const kiln_node_t *node) {

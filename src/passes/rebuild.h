@@ -29,7 +29,8 @@ struct kiln_rebuilder_t {
   // value of `type`, and their types. Copies of nodes and regions list all parts, one after
   // another.
   size_t (*represent)(kiln_rebuilder_t *r, kiln_type_t type, kiln_type_t *out_types);
-  kiln_value_t **map;  // KILN_MAX_PARTS entries per old value
+  kiln_value_t **map;           // KILN_MAX_PARTS entries per old value
+  const kiln_location_t *call;  // of the call that is being inlined, or null
 };
 
 // Runs a whole pass that keeps the types of values.

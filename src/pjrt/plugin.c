@@ -1,7 +1,7 @@
 // The table that JAX loads, and the calls that concern no client: errors and events.
 #include <pthread.h>
 
-#include "pjrt/ffi.h"
+#include "pjrt/profiler.h"
 #include "pjrt/values.h"
 #include "stablehlo/reader.h"
 
@@ -66,7 +66,7 @@ static kiln_status_t unimplemented(void *call) {
 
 static kiln_pjrt_api_t api = {
     .struct_size = sizeof api,
-    .extensions = &kiln_pjrt_ffi_extension.header,
+    .extensions = &kiln_pjrt_profiler_extension.header,
     .version = {sizeof api.version, NULL, KILN_PJRT_MAJOR, KILN_PJRT_MINOR},
 };
 

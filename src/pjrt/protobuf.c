@@ -1,5 +1,7 @@
 #include "pjrt/protobuf.h"
 
+#include <string.h>
+
 enum { WIRE_VARINT = 0, WIRE_64_BITS = 1, WIRE_BYTES = 2, WIRE_32_BITS = 5 };
 
 static _Noreturn void fail(kiln_arena_t *arena) {
@@ -78,8 +80,16 @@ void kiln_proto_put_list(kiln_text_t *message, int number, kiln_ints_t values) {
   kiln_proto_put_message(message, number, &packed);
 }
 
-void kiln_proto_put_message(kiln_text_t *message, int number, const kiln_text_t *inner) {
+static void put_bytes(kiln_text_t *message, int number, const char *data, size_t size_bytes) {
   put_varint(message, (uint64_t)number << 3 | WIRE_BYTES);
-  put_varint(message, inner->size);
-  kiln_text_append(message, kiln_text_string(inner), inner->size);
+  put_varint(message, size_bytes);
+  kiln_text_append(message, data, size_bytes);
+}
+
+void kiln_proto_put_string(kiln_text_t *message, int number, const char *text) {
+  put_bytes(message, number, text, strlen(text));
+}
+
+void kiln_proto_put_message(kiln_text_t *message, int number, const kiln_text_t *inner) {
+  put_bytes(message, number, kiln_text_string(inner), inner->size);
 }

@@ -1,4 +1,4 @@
-// The wire format of protocol buffers, in which PJRT passes options, assignments and shardings.
+// The wire format of protocol buffers, in which PJRT passes options, shardings and traces.
 #ifndef KILN_PJRT_PROTOBUF_H
 #define KILN_PJRT_PROTOBUF_H
 
@@ -20,6 +20,7 @@ uint64_t kiln_proto_find_number(kiln_arena_t *arena, kiln_bytes_t message, uint6
 // Each appends one field.
 void kiln_proto_put_number(kiln_text_t *message, int number, int64_t value);
 void kiln_proto_put_list(kiln_text_t *message, int number, kiln_ints_t values);
+void kiln_proto_put_string(kiln_text_t *message, int number, const char *text);
 void kiln_proto_put_message(kiln_text_t *message, int number, const kiln_text_t *inner);
 
 #endif

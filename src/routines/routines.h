@@ -16,7 +16,9 @@
   X(TASKS,     tasks)       \
   X(COLLECTIVE, collective) \
   X(DEVICE_INDEX, device_index) \
-  X(CANCELLED, cancelled)
+  X(CANCELLED, cancelled)   \
+  X(MARK,      mark)        \
+  X(TALLY,     tally)
 // clang-format on
 
 typedef enum kiln_routine_id_t {

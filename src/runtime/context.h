@@ -30,6 +30,7 @@ struct kiln_context_t {
   void *user_data;                      // of this execution, for custom calls; may be null
   kiln_float_mode_t caller_float_mode;  // in which custom calls run
   int64_t run_id;                       // zero until a custom call asks for it
+  struct kiln_stopwatch_t *stopwatch;   // for timed code; see routines/stopwatch.h
 };
 
 #endif

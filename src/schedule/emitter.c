@@ -66,15 +66,19 @@ kiln_buffer_t *kiln_emit_result(kiln_emitter_t *m, const kiln_value_t *value) {
   return m->elements.buffers[value->id] = kiln_program_add_buffer(m->elements.program, value->type);
 }
 
-void kiln_emit_copy(kiln_emitter_t *m, kiln_buffer_t *buffer, kiln_buffer_t *source) {
+void kiln_emit_copy(kiln_emitter_t *m, const kiln_node_t *user, kiln_buffer_t *buffer,
+                    kiln_buffer_t *source) {
   if (!buffer->size_bytes || buffer == source) return;
-  kiln_emit_stage(m, kiln_copy_stage(m->elements.program, buffer, source));
+  kiln_stage_t *stage = kiln_copy_stage(m->elements.program, buffer, source);
+  stage->origin = user;
+  kiln_emit_stage(m, stage);
 }
 
-void kiln_emit_assignment(kiln_emitter_t *m, kiln_buffer_t *buffer, const kiln_value_t *value) {
+void kiln_emit_assignment(kiln_emitter_t *m, const kiln_node_t *user, kiln_buffer_t *buffer,
+                          const kiln_value_t *value) {
   if (!buffer->size_bytes) return;
   if (m->elements.buffers[value->id]) {
-    kiln_emit_copy(m, buffer, m->elements.buffers[value->id]);
+    kiln_emit_copy(m, user, buffer, m->elements.buffers[value->id]);
     return;
   }
   kiln_stage_t *stage = kiln_elements_begin_stage(&m->elements, value->node);
@@ -89,7 +93,7 @@ kiln_buffer_t *kiln_emit_dense(kiln_emitter_t *m, const kiln_value_t *value) {
   if (kiln_value_is(value, KILN_OP_CONSTANT)) buffer = kiln_constant_buffer(&m->elements, value);
   if (buffer) return buffer;
   buffer = kiln_program_add_buffer(m->elements.program, value->type);
-  kiln_emit_assignment(m, buffer, value);
+  kiln_emit_assignment(m, NULL, buffer, value);
   return buffer;
 }
 

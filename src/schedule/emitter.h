@@ -37,9 +37,11 @@ void kiln_emit_store(kiln_emitter_t *m, kiln_stage_t *stage, kiln_buffer_t *buff
 
 // Gives a value a new buffer.
 kiln_buffer_t *kiln_emit_result(kiln_emitter_t *m, const kiln_value_t *value);
-// Both write all of `buffer`.
-void kiln_emit_assignment(kiln_emitter_t *m, kiln_buffer_t *buffer, const kiln_value_t *value);
-void kiln_emit_copy(kiln_emitter_t *m, kiln_buffer_t *buffer, kiln_buffer_t *source);
+// Both write all of `buffer`. The origin of a copy is the node that needs it, which may be null.
+void kiln_emit_assignment(kiln_emitter_t *m, const kiln_node_t *user, kiln_buffer_t *buffer,
+                          const kiln_value_t *value);
+void kiln_emit_copy(kiln_emitter_t *m, const kiln_node_t *user, kiln_buffer_t *buffer,
+                    kiln_buffer_t *source);
 // A buffer that holds the value: its own, or a new one that only the caller knows.
 kiln_buffer_t *kiln_emit_dense(kiln_emitter_t *m, const kiln_value_t *value);
 

@@ -2,6 +2,7 @@
 #include "schedule/counted_loops.h"
 #include "schedule/emitter.h"
 #include "schedule/schedule.h"
+#include "schedule/sections.h"
 
 static void emit_groups(kiln_emitter_t *m, const kiln_group_list_t *groups);
 
@@ -17,7 +18,7 @@ static kiln_buffer_t *add_variable(kiln_emitter_t *m, const kiln_value_t *value)
 }
 
 // Assigns all of a region's results at once: one that is another's target is saved first.
-static void assign_results(kiln_emitter_t *m, const kiln_region_t *region,
+static void assign_results(kiln_emitter_t *m, const kiln_node_t *owner, const kiln_region_t *region,
                            const kiln_buffer_list_t *targets) {
   kiln_table_t is_target = {0};
   for (size_t i = 0; i < targets->count; i++) {
@@ -30,11 +31,13 @@ static void assign_results(kiln_emitter_t *m, const kiln_region_t *region,
     if (sources[i] != targets->items[i] &&
         kiln_table_find(&is_target, sources[i]->id, NULL, NULL)) {
       kiln_buffer_t *saved = kiln_program_add_buffer(m->elements.program, result->type);
-      kiln_emit_copy(m, saved, sources[i]);
+      kiln_emit_copy(m, owner, saved, sources[i]);
       sources[i] = saved;
     }
   }
-  for (size_t i = 0; i < targets->count; i++) kiln_emit_copy(m, targets->items[i], sources[i]);
+  for (size_t i = 0; i < targets->count; i++) {
+    kiln_emit_copy(m, owner, targets->items[i], sources[i]);
+  }
 }
 
 static kiln_stage_t *make_scalar(kiln_emitter_t *m, const kiln_value_t *value) {
@@ -108,7 +111,7 @@ static void emit_body(kiln_emitter_t *m, kiln_step_t *loop) {
     emit_groups(m, &groups);
     loop->trip_count /= 2;
   }
-  assign_results(m, body, &loop->outputs);
+  assign_results(m, loop->node, body, &loop->outputs);
 }
 
 static void emit_while(kiln_emitter_t *m, const kiln_node_t *node) {
@@ -119,7 +122,7 @@ static void emit_while(kiln_emitter_t *m, const kiln_node_t *node) {
   for (size_t i = 0; i < node->result_count; i++) {
     kiln_buffer_t *carry = add_variable(m, &node->results[i]);
     KILN_PUSH(m->arena, &carries, carry);
-    if (!facts.is_filled[i]) kiln_emit_assignment(m, carry, node->operands[i]);
+    if (!facts.is_filled[i]) kiln_emit_assignment(m, node, carry, node->operands[i]);
     for (size_t r = 0; r < 2; r++) {
       m->elements.buffers[node->regions[r]->parameters.items[i]->id] = carry;
     }
@@ -149,7 +152,7 @@ static void emit_case(kiln_emitter_t *m, const kiln_node_t *node) {
   for (size_t i = 0; i < node->region_count; i++) {
     m->block = &step->blocks[i];
     emit_nodes(m, node->regions[i]);
-    assign_results(m, node->regions[i], &results);
+    assign_results(m, node, node->regions[i], &results);
   }
   m->loop = loop;
   m->block = outer;
@@ -167,7 +170,7 @@ static void emit_routine(kiln_emitter_t *m, const kiln_node_t *node) {
   for (size_t i = 0; i < aliases.count; i += 2) {
     KILN_CHECK(m->arena, inputs.count && outputs.count);
     kiln_buffer_t **input = &inputs.items[aliases.items[i + 1]];
-    kiln_emit_copy(m, outputs.items[aliases.items[i]], *input);
+    kiln_emit_copy(m, node, outputs.items[aliases.items[i]], *input);
     *input = outputs.items[aliases.items[i]];
   }
   kiln_step_t *step = kiln_emit_step(m, KILN_STEP_ROUTINE, node);
@@ -285,13 +288,14 @@ kiln_program_t *kiln_build_steps(const kiln_graph_t *graph, const kiln_options_t
       .pool = &program->pool,
       .elements = {.program = program,
                    .buffers = KILN_NEW(scratch, kiln_buffer_t *, graph->value_count),
-                   .scratch = kiln_arena_scratch(scratch)},
+                   .scratch = kiln_arena_scratch(scratch),
+                   .lists_fused_ops = kiln_is_profiled(options)},
       .fusion = kiln_fusion_create(scratch, graph),
       .block = &program->block,
       .options = options,
       .is_for_gpu = graph->is_for_gpu};
   add_interface(&m, graph);
   emit_nodes(&m, kiln_graph_entry(graph));
-  assign_results(&m, kiln_graph_entry(graph), &program->results);
+  assign_results(&m, NULL, kiln_graph_entry(graph), &program->results);
   return program;
 }

@@ -26,7 +26,7 @@ static void begin_update(kiln_emitter_t *m, const kiln_node_t *node) {
       m->elements.buffers[update->id] = kiln_emit_dense(m, update);
   }
   for (size_t i = 0; i < node->result_count; i++) {
-    kiln_emit_assignment(m, kiln_emit_result(m, &node->results[i]), node->operands[i]);
+    kiln_emit_assignment(m, node, kiln_emit_result(m, &node->results[i]), node->operands[i]);
   }
 }
 

@@ -1,6 +1,7 @@
 """What the tests share: jaxlib as an oracle, other processes, and work that stays pending."""
 
 import functools
+import inspect
 import os
 import subprocess
 import sys
@@ -82,3 +83,9 @@ def aligned(array, offset_bytes=0):
     copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
     copy[...] = array
     return copy
+
+
+def line_of(function, text):
+    """The number of the first line of `function` that holds `text`."""
+    lines, first = inspect.getsourcelines(function)
+    return first + next(i for i, line in enumerate(lines) if text in line)
