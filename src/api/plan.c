@@ -1,12 +1,11 @@
 #include "api/plan.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/process.h"
 #include "api/spread.h"
 #include "runtime/memory.h"
-#include "runtime/pool.h"
 #include "runtime/scratch.h"
 
 struct kiln_plan_t {
@@ -22,14 +21,6 @@ struct kiln_plan_t {
   kiln_executable_t *executable;
   kiln_arena_t arena;  // holds the slots
 };
-
-static kiln_options_t process_options;
-static kiln_status_t options_failure;
-
-static void read_options(void) {
-  options_failure = kiln_options_from_environment(&process_options);
-  if (!options_failure) kiln_pool_set_threads(process_options.thread_count);
-}
 
 typedef struct creation_t {
   kiln_arena_t *arena;
@@ -64,11 +55,8 @@ static void keep_slots(void *argument) {
 }
 
 static kiln_status_t compile(creation_t *c) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, read_options);
-  if (options_failure) return kiln_status_clone(options_failure);
-  kiln_options_t options = process_options;
-  options.thread_count = kiln_pool_threads();
+  kiln_options_t options;
+  KILN_TRY(kiln_process_options(&options));
   kiln_plan_t *plan = c->plan;
   // Constants of the graph are rounded in the standard mode, whatever the caller's.
   kiln_float_mode_t caller_mode = kiln_float_mode_set(kiln_float_mode_standard(false));

@@ -1,13 +1,11 @@
-// Reading the files that the user names.
+// The programs that `kiln tune` takes.
 #ifndef KILN_CLI_FILES_H
 #define KILN_CLI_FILES_H
 
-#include "graph/graph.h"
+#include "model/file.h"
 
-// The contents live in `arena`, and a zero byte follows them. Failures go there, and name the file.
-kiln_bytes_t kiln_read_file(kiln_arena_t *arena, const char *path);
-
-// StableHLO bytecode, or a graph as KILN_DUMP writes it.
+// A program that jax.export saved with fixed shapes, StableHLO bytecode, or a graph as KILN_DUMP
+// writes it. Failures go to `arena`, and name the file.
 kiln_graph_t *kiln_read_program(kiln_arena_t *arena, const char *path);
 
 #endif

@@ -59,6 +59,21 @@ kiln_status_t kiln_flags_parse(int argc, char **argv, const char *usage, kiln_fl
   return KILN_OK;
 }
 
+int kiln_flags_separate(int argc, char **argv) {
+  int end = argc;
+  for (int i = 1; i < end;) {
+    char *word = argv[i];
+    if (word[0] == '-') {
+      i += strchr(word, '=') ? 1 : 2;
+      continue;
+    }
+    memmove(&argv[i], &argv[i + 1], (size_t)(argc - i - 1) * sizeof *argv);
+    argv[argc - 1] = word;
+    end--;
+  }
+  return end;
+}
+
 kiln_status_t kiln_flag_error(const kiln_flag_t *flag, const char *expected) {
   char letter[8] = "";
   if (flag->letter) snprintf(letter, sizeof letter, " (-%c)", flag->letter);

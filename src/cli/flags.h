@@ -17,6 +17,10 @@ typedef struct kiln_flag_t {
 KILN_MUST_USE kiln_status_t kiln_flags_parse(int argc, char **argv, const char *usage,
                                              kiln_flag_t *flags, size_t count, bool *out_helped);
 
+// Moves the words that are neither flags nor their values to the end, in order. Returns how many
+// stay in front, for kiln_flags_parse.
+int kiln_flags_separate(int argc, char **argv);
+
 // Errors name the flag, its value and what was expected. The flag must have a value.
 KILN_MUST_USE kiln_status_t kiln_flag_integer(const kiln_flag_t *flag, int64_t least, int64_t most,
                                               int64_t *out_value);

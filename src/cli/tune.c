@@ -71,28 +71,12 @@ static void list_programs(void *argument) {
   }
 }
 
-// Moves the words that are neither flags nor their values to the end, and returns how many stay.
-static int separate_paths(int argc, char **argv) {
-  int end = argc;
-  for (int i = 1; i < end;) {
-    char *word = argv[i];
-    if (word[0] == '-') {
-      i += strchr(word, '=') ? 1 : 2;
-      continue;
-    }
-    memmove(&argv[i], &argv[i + 1], (size_t)(argc - i - 1) * sizeof *argv);
-    argv[argc - 1] = word;
-    end--;
-  }
-  return end;
-}
-
 kiln_status_t kiln_command_tune(int argc, char **argv) {
   if (argc > 1 && strcmp(argv[1], "gemm") == 0) argc--, argv++;
   tuning_t t = {.flags = {[SHAPES] = {"shapes", .help = "a file of such flags, as for kiln gemm"},
                           {"seconds", .value = "10", .help = "the time for the whole search"}}};
   memcpy(t.flags, kiln_problem_flags, sizeof kiln_problem_flags);
-  int word_count = separate_paths(argc, argv);
+  int word_count = kiln_flags_separate(argc, argv);
   t.paths = argv + word_count;
   t.path_count = argc - word_count;
   bool helped;

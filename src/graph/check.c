@@ -19,6 +19,11 @@ void kiln_require_arrays(const kiln_check_t *c, size_t result_count, size_t regi
 void kiln_require_type(const kiln_check_t *c, const char *role, size_t index, kiln_type_t actual,
                        kiln_type_t expected) {
   if (kiln_type_equal(actual, expected)) return;
+  if (kiln_type_fits(expected, actual)) {  // only under kiln_node_settle, on the node's own sizes
+    int64_t *sizes = (int64_t *)actual.dims.items;
+    for (size_t d = 0; d < expected.dims.count; d++) sizes[d] = expected.dims.items[d];
+    return;
+  }
   kiln_text_t text = {.arena = c->graph->arena};
   kiln_type_print(&text, expected);
   kiln_node_fail(c->graph->arena, c->node, KILN_INVALID_ARGUMENT, "%s %zu should be %s", role,

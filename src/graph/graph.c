@@ -47,6 +47,15 @@ bool kiln_type_equal(kiln_type_t a, kiln_type_t b) {
   return a.dtype == b.dtype && kiln_ints_equal(a.dims, b.dims);
 }
 
+bool kiln_type_fits(kiln_type_t actual, kiln_type_t declared) {
+  if (actual.dtype != declared.dtype || actual.dims.count != declared.dims.count) return false;
+  for (size_t d = 0; d < actual.dims.count; d++) {
+    int64_t size = declared.dims.items[d];
+    if (size != KILN_OPEN_DIM && size != actual.dims.items[d]) return false;
+  }
+  return true;
+}
+
 void kiln_type_print(kiln_text_t *text, kiln_type_t type) {
   kiln_text_printf(text, "%s[", kiln_dtype_name(type.dtype));
   for (size_t i = 0; i < type.dims.count; i++) {

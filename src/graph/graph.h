@@ -44,6 +44,15 @@ typedef struct kiln_type_t {
   kiln_ints_t dims;
 } kiln_type_t;
 
+// A size that a program with symbolic shapes leaves open. No finished graph has one.
+enum { KILN_OPEN_DIM = -1 };
+static inline bool kiln_type_is_open(kiln_type_t type) {
+  for (size_t d = 0; d < type.dims.count; d++) {
+    if (type.dims.items[d] == KILN_OPEN_DIM) return true;
+  }
+  return false;
+}
+
 typedef struct kiln_attr_t {
   kiln_key_t key;
   kiln_ints_t ints;
@@ -126,6 +135,8 @@ static inline bool kiln_ints_contain(kiln_ints_t ints, int64_t value) {
 size_t kiln_dims_except(kiln_ints_t dims, kiln_ints_t first, kiln_ints_t second, int64_t *out_dims);
 
 bool kiln_type_equal(kiln_type_t a, kiln_type_t b);
+// The same, but an open size of `declared` matches any.
+bool kiln_type_fits(kiln_type_t actual, kiln_type_t declared);
 static inline int64_t kiln_type_elements(kiln_type_t type) { return kiln_ints_product(type.dims); }
 static inline int64_t kiln_type_bytes(kiln_type_t type) {
   return kiln_type_elements(type) * kiln_dtype_bytes(type.dtype);

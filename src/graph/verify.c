@@ -200,6 +200,17 @@ static void verify_ports(const verifier_t *v) {
   }
 }
 
+void kiln_node_settle(const kiln_graph_t *graph, kiln_node_t *node) {
+  kiln_check_t c = {graph, node};
+  int count = kiln_op_info[node->op].operand_count;
+  KILN_REQUIRE(&c, count == KILN_VARIADIC || (size_t)count == node->operand_count,
+               "expected %d operands", count);
+  rules[node->op](&c);
+  for (size_t i = 0; i < node->result_count; i++) {
+    verify_type(&(verifier_t){.graph = graph}, &node->results[i]);
+  }
+}
+
 void kiln_graph_verify(const kiln_graph_t *graph) {
   kiln_arena_t *scratch = kiln_arena_scratch(graph->arena);
   verifier_t v = {.graph = graph,

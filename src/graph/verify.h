@@ -9,5 +9,8 @@ const char *kiln_type_problem(kiln_type_t type);
 
 // Fails on the graph's arena.
 void kiln_graph_verify(const kiln_graph_t *graph);
+// Checks one node of a graph that is still being built, and whose operands are sound. If its op's
+// rule works out the results' sizes without reading them, those may be open, and are filled in.
+void kiln_node_settle(const kiln_graph_t *graph, kiln_node_t *node);
 
 #endif

@@ -73,10 +73,11 @@ static int64_t sole_direction(const kiln_region_t *comparator) {
   return kiln_node_int(result->node, KILN_ATTR_DIRECTION);
 }
 
-// Takes (values, their positions, two fillers), and gives the exact answer.
+// Takes (values, their positions, two fillers), and gives the exact answer. With symbolic shapes
+// k follows, which the results' types repeat.
 static void approximate_top_k(kiln_rebuilder_t *r, const kiln_node_t *node) {
   kiln_builder_t *b = r->b;
-  require(r, node, node->operand_count == 4 && node->result_count == 2 && node->region_count == 1,
+  require(r, node, node->operand_count >= 4 && node->result_count == 2 && node->region_count == 1,
           "four operands, two results and a comparator");
   kiln_value_t *x = kiln_mapped_operand(r, node, 0), *positions = kiln_mapped_operand(r, node, 1);
   size_t rank = kiln_value_rank(x);
@@ -132,6 +133,7 @@ static const struct {
     {"annotate_device_placement", pass_through},
     {"dce_sink", drop},
     {"shape_assertion", check_shapes},
+    {"stablehlo.dynamic_approx_top_k", approximate_top_k},
 };
 
 // Takes one value's minor-to-major layout off `*layouts`, and returns its dimensions from major to

@@ -4,6 +4,7 @@
 
 #include "graph/call_config.h"
 #include "graph/matrices.h"
+#include "passes/factorizations.h"
 #include "passes/rebuild.h"
 
 // The sizes up to which generated factorizations beat SciPy's OpenBLAS, measured with AVX2 on an
@@ -78,26 +79,46 @@ static void replace(kiln_rebuilder_t *r, const kiln_node_t *node, kiln_node_spec
   }
 }
 
+static bool lacks_handlers(const kiln_rebuilder_t *r) { return *(const bool *)r->state; }
+
+static bool has_info(const kiln_node_t *node) {
+  return has_type(node, &node->results[node->result_count - 1], KILN_S32, KILN_NO_INTS);
+}
+
 static bool is_small_factoring(const kiln_node_t *node, kiln_matrix_stack_t a) {
   return kiln_max(a.rows, a.columns) <= (a.count < MIN_BATCH ? MAX_LONE_SIZE : MAX_BATCHED_SIZE) &&
-         has_type(node, &node->results[node->result_count - 1], KILN_S32, KILN_NO_INTS);
+         !kiln_is_complex(node->results->type.dtype);
 }
 
 static bool rewrite_lu(kiln_rebuilder_t *r, const kiln_node_t *node, kiln_matrix_stack_t a) {
-  if (!is_small_factoring(node, a) ||
+  if (!has_info(node) || kiln_max(a.rows, a.columns) >= INT32_MAX ||
       !has_type(node, &node->results[1], KILN_S32, KILN_INTS(kiln_min(a.rows, a.columns)))) {
     return false;
   }
-  replace(r, node, (kiln_node_spec_t){.op = KILN_OP_LU_FACTORS});
+  if (is_small_factoring(node, a)) {
+    replace(r, node, (kiln_node_spec_t){.op = KILN_OP_LU_FACTORS});
+    return true;
+  }
+  if (!lacks_handlers(r)) return false;
+  kiln_value_t *results[3];
+  kiln_build_lu(r->b, kiln_mapped_operand(r, node, 0), results);
+  kiln_map_results(r, node, results);
   return true;
 }
 
 static bool rewrite_cholesky(kiln_rebuilder_t *r, const kiln_node_t *node, kiln_matrix_stack_t a) {
   int triangle = option(node, "uplo", "LU");
-  if (!triangle || a.rows != a.columns || !is_small_factoring(node, a)) return false;
-  kiln_attr_t lower = KILN_ATTR_INT(KILN_ATTR_LOWER, triangle == 'L');
-  replace(r, node,
-          (kiln_node_spec_t){.op = KILN_OP_CHOLESKY_FACTOR, .attr_count = 1, .attrs = &lower});
+  if (!triangle || a.rows != a.columns || !has_info(node)) return false;
+  if (is_small_factoring(node, a)) {
+    kiln_attr_t lower = KILN_ATTR_INT(KILN_ATTR_LOWER, triangle == 'L');
+    replace(r, node,
+            (kiln_node_spec_t){.op = KILN_OP_CHOLESKY_FACTOR, .attr_count = 1, .attrs = &lower});
+    return true;
+  }
+  if (!lacks_handlers(r)) return false;
+  kiln_value_t *results[2];
+  kiln_build_potrf(r->b, kiln_mapped_operand(r, node, 0), triangle == 'L', results);
+  kiln_map_results(r, node, results);
   return true;
 }
 
@@ -111,11 +132,14 @@ static bool rewrite_solve(kiln_rebuilder_t *r, const kiln_node_t *node, kiln_mat
                 side == 'L' ? KILN_INTS(a.rows, sides) : KILN_INTS(sides, a.rows))) {
     return false;
   }
+  bool is_complex = kiln_is_complex(node->results->type.dtype);
+  if (is_complex && !lacks_handlers(r)) return false;
+  kiln_transpose_t flip = is_complex && transpose == 'C' ? KILN_ADJOINT : KILN_TRANSPOSE;
   const kiln_attr_t attrs[] = {
       KILN_ATTR_INT(KILN_ATTR_LEFT_SIDE, side == 'L'),
       KILN_ATTR_INT(KILN_ATTR_LOWER, triangle == 'L'),
       KILN_ATTR_INT(KILN_ATTR_UNIT_DIAGONAL, diagonal == 'U'),
-      KILN_ATTR_INT(KILN_ATTR_TRANSPOSE_A, transpose != 'N' ? KILN_TRANSPOSE : KILN_NO_TRANSPOSE)};
+      KILN_ATTR_INT(KILN_ATTR_TRANSPOSE_A, transpose != 'N' ? flip : KILN_NO_TRANSPOSE)};
   replace(r, node,
           (kiln_node_spec_t){
               .op = KILN_OP_TRIANGULAR_SOLVE, .attr_count = KILN_COUNTOF(attrs), .attrs = attrs});
@@ -157,10 +181,16 @@ typedef struct rule_t {
 static const rule_t rules[] = {
     {"lapack_sgetrf_ffi", KILN_F32, 1, 3, rewrite_lu},
     {"lapack_dgetrf_ffi", KILN_F64, 1, 3, rewrite_lu},
+    {"lapack_cgetrf_ffi", KILN_C64, 1, 3, rewrite_lu},
+    {"lapack_zgetrf_ffi", KILN_C128, 1, 3, rewrite_lu},
     {"lapack_spotrf_ffi", KILN_F32, 1, 2, rewrite_cholesky},
     {"lapack_dpotrf_ffi", KILN_F64, 1, 2, rewrite_cholesky},
+    {"lapack_cpotrf_ffi", KILN_C64, 1, 2, rewrite_cholesky},
+    {"lapack_zpotrf_ffi", KILN_C128, 1, 2, rewrite_cholesky},
     {"lapack_strsm_ffi", KILN_F32, 2, 1, rewrite_solve},
     {"lapack_dtrsm_ffi", KILN_F64, 2, 1, rewrite_solve},
+    {"lapack_ctrsm_ffi", KILN_C64, 2, 1, rewrite_solve},
+    {"lapack_ztrsm_ffi", KILN_C128, 2, 1, rewrite_solve},
     {"lapack_ssyevd_ffi", KILN_F32, 1, 3, skip_eigenvectors},
     {"lapack_dsyevd_ffi", KILN_F64, 1, 3, skip_eigenvectors},
     {"lapack_cheevd_ffi", KILN_C64, 1, 3, skip_eigenvectors},
@@ -175,18 +205,41 @@ static bool matches(const rule_t *rule, const kiln_node_t *node) {
     return false;
   }
   kiln_type_t type = node->operands[node->operand_count - 1]->type;
-  return type.dtype == rule->dtype && type.dims.count >= 2 && kiln_type_elements(type) &&
+  return type.dtype == rule->dtype && type.dims.count >= 2 &&
          kiln_type_equal(type, node->results->type) && has_usual_layouts(node);
+}
+
+// Matrices without elements have no pivots, and no failure to report.
+static bool rewrite_empty(kiln_rebuilder_t *r, const kiln_node_t *node) {
+  if (!lacks_handlers(r)) return false;
+  for (size_t i = 0; i < node->result_count; i++) {
+    if (node->results[i].type.dtype == KILN_TOKEN) return false;
+  }
+  for (size_t i = 0; i < node->result_count; i++) {
+    kiln_map(r, &node->results[i], kiln_build_int(r->b, node->results[i].type, 0));
+  }
+  return true;
 }
 
 static bool visit(kiln_rebuilder_t *r, const kiln_node_t *node) {
   if (!kiln_is_lapack_call(node) || node->has_effects) return false;
   for (const rule_t *rule = rules; rule < rules + KILN_COUNTOF(rules); rule++) {
-    if (matches(rule, node)) return rule->rewrite(r, node, kiln_matrix_stack_of(node->operands[0]));
+    if (!matches(rule, node)) continue;
+    if (!kiln_type_elements(node->results->type)) return rewrite_empty(r, node);
+    return rule->rewrite(r, node, kiln_matrix_stack_of(node->operands[0]));
   }
   return false;
 }
 
 kiln_graph_t *kiln_rewrite_lapack_calls(const kiln_graph_t *graph) {
-  return kiln_rebuild_graph(graph, visit, NULL);
+  return kiln_rebuild_graph(graph, visit, &(bool){false});
+}
+
+kiln_graph_t *kiln_replace_lapack_calls(kiln_graph_t *graph) {
+  for (size_t i = 0; i < graph->functions.count; i++) {
+    if (kiln_region_has(graph->functions.items[i], kiln_is_lapack_call)) {
+      return kiln_rebuild_graph(graph, visit, &(bool){true});
+    }
+  }
+  return graph;
 }

@@ -56,19 +56,19 @@ kiln_graph_t *kiln_rebuild_graph(const kiln_graph_t *graph, kiln_visit_t visit, 
   return kiln_rebuild_finish(r, NULL);
 }
 
-static bool region_has(const kiln_region_t *region, bool (*test)(const kiln_node_t *node)) {
+bool kiln_region_has(const kiln_region_t *region, bool (*test)(const kiln_node_t *node)) {
   for (size_t n = 0; n < region->nodes.count; n++) {
     const kiln_node_t *node = region->nodes.items[n];
     if (test(node)) return true;
     for (size_t i = 0; i < node->region_count; i++) {
-      if (region_has(node->regions[i], test)) return true;
+      if (kiln_region_has(node->regions[i], test)) return true;
     }
   }
   return false;
 }
 
 bool kiln_graph_has(const kiln_graph_t *graph, bool (*test)(const kiln_node_t *node)) {
-  return region_has(kiln_graph_entry(graph), test);
+  return kiln_region_has(kiln_graph_entry(graph), test);
 }
 
 kiln_value_t **kiln_mapped_all(kiln_rebuilder_t *r, size_t count, kiln_value_t *const *old) {

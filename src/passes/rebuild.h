@@ -36,7 +36,9 @@ struct kiln_rebuilder_t {
 // Runs a whole pass that keeps the types of values.
 kiln_graph_t *kiln_rebuild_graph(const kiln_graph_t *graph, kiln_visit_t visit, void *state);
 
-// Whether any node of the entry or of its regions, live or dead, passes the test.
+// Whether any node of a region or of those within it, live or dead, passes the test.
+bool kiln_region_has(const kiln_region_t *region, bool (*test)(const kiln_node_t *node));
+// The same of the entry.
 bool kiln_graph_has(const kiln_graph_t *graph, bool (*test)(const kiln_node_t *node));
 
 // A pass in steps, for passes that set `represent` or hook the builder. Begin opens the new entry

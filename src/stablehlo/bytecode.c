@@ -265,7 +265,7 @@ static void read_arguments(const parser_t *p, kiln_cursor_t *cursor, scope_t *sc
     bool has_location = true;
     region->arguments[i].type = &code->types[read_flagged_index(
         p, cursor, code->type_count, OPTIONAL_ARGUMENT_LOCATIONS, &has_location)];
-    if (has_location) kiln_cursor_varint(cursor);
+    if (has_location) region->arguments[i].location = kiln_bytecode_attr(code, cursor);
   }
   if (code->version >= USE_LIST_ORDERS && kiln_cursor_byte(cursor)) {
     skip_use_list_orders(cursor, region->argument_count);

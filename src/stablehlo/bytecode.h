@@ -32,6 +32,7 @@ typedef struct kiln_mlir_name_t {
 
 typedef struct kiln_mlir_value_t {
   kiln_mlir_entry_t *type;
+  kiln_mlir_entry_t *location;  // of a region's argument; may be null
   // What the reader has made of it. A tuple is the list of its arrays.
   bool is_bound;
   size_t count;
@@ -68,6 +69,7 @@ typedef struct kiln_bytecode_t {
   kiln_bytes_t *strings;  // a zero byte follows each
   kiln_mlir_entry_t *attrs, *types;
   kiln_mlir_region_t top;
+  bool allows_open_dims;  // in the types of values
   // The op being translated, if any, which error messages name.
   const kiln_mlir_name_t *current_name;
   const kiln_location_t *current_location;

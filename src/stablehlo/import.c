@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "graph/verify.h"
+
 static bool has_property(const kiln_mlir_op_t *source, const kiln_property_t *property) {
   return !property->only_in || property->only_in == source->name->version;
 }
@@ -59,6 +61,8 @@ void kiln_import_build(kiln_import_t *op) {
     size_t rank = kiln_value_rank(op->operands.items[0]);
     kiln_add_default_attrs(op->code->scratch, op->op, rank, &op->attrs);
   }
+  bool settles = op->importer->settles_shapes;
+  if (settles) kiln_settle_late(op);
   kiln_node_spec_t spec = {.op = op->op,
                            .operand_count = op->operands.count,
                            .operands = op->operands.items,
@@ -69,12 +73,38 @@ void kiln_import_build(kiln_import_t *op) {
                            .attr_count = op->attrs.count,
                            .attrs = op->attrs.items};
   kiln_node_t *node = kiln_build_raw(op->b, &spec);
+  if (settles) kiln_node_settle(op->b->graph, node);
   for (size_t i = 0; i < node->result_count; i++) kiln_import_add_result(op, &node->results[i]);
+}
+
+static kiln_region_t *import_region_of(kiln_importer_t *importer, const kiln_mlir_region_t *source,
+                                       kiln_type_list_t types) {
+  const kiln_region_t *region = kiln_begin_region(&importer->b);
+  for (size_t i = 0; i < types.count; i++) {
+    if (kiln_type_is_open(types.items[i])) {
+      kiln_bytecode_fail(importer->code, KILN_UNIMPLEMENTED, "a parameter's shape is not known");
+    }
+    kiln_add_parameter(&importer->b, types.items[i]);
+  }
+  kiln_value_list_t results = kiln_import_block(importer, source, region->parameters);
+  return kiln_end_region(&importer->b, results.count, results.items);
+}
+
+// A loop's carries keep the sizes that they start with.
+static kiln_region_t *import_loop_region(kiln_import_t *op, const kiln_mlir_region_t *source) {
+  kiln_type_list_t types = {0};
+  for (size_t i = 0; i < op->operands.count; i++) {
+    KILN_PUSH(op->code->scratch, &types, op->operands.items[i]->type);
+  }
+  return import_region_of(op->importer, source, types);
 }
 
 void kiln_import_direct(kiln_import_t *op) {
   for (size_t i = 0; i < op->source->region_count; i++) {
-    kiln_region_t *region = kiln_import_region(op->importer, &op->source->regions[i]);
+    const kiln_mlir_region_t *source = &op->source->regions[i];
+    kiln_region_t *region = op->op == KILN_OP_WHILE && op->importer->settles_shapes
+                                ? import_loop_region(op, source)
+                                : kiln_import_region(op->importer, source);
     KILN_PUSH(op->code->scratch, &op->regions, region);
   }
   kiln_import_build(op);
@@ -122,7 +152,7 @@ static void bind(const kiln_bytecode_t *code, size_t count, kiln_mlir_value_t *v
     value->count = type ? type->arrays.count : 1;
     fits = used + value->count <= arrays.count;
     for (size_t j = 0; fits && type && j < value->count; j++) {
-      fits = kiln_type_equal(arrays.items[used + j]->type, type->arrays.items[j]);
+      fits = kiln_type_fits(arrays.items[used + j]->type, type->arrays.items[j]);
     }
     value->items = fits && value->count ? arrays.items + used : NULL;
     value->is_bound = true;
@@ -156,14 +186,14 @@ static void import_op(kiln_importer_t *importer, const kiln_mlir_op_t *source) {
       kiln_import_set_ints(&op, p->key, kiln_import_ints(&op, p->name));
     }
   }
+  if (importer->settles_shapes) kiln_settle_early(&op);
   rule->import(&op);
   if (source->attributes) kiln_import_constrain_results(&op);
   bind(code, source->result_count, source->results, op.results);
 }
 
-// Returns what the block returns.
-static kiln_value_list_t import_block(kiln_importer_t *importer, const kiln_mlir_region_t *source,
-                                      kiln_value_list_t arguments) {
+kiln_value_list_t kiln_import_block(kiln_importer_t *importer, const kiln_mlir_region_t *source,
+                                    kiln_value_list_t arguments) {
   const kiln_bytecode_t *code = importer->code;
   if (++importer->depth > KILN_MAX_NESTING) {
     kiln_bytecode_fail(code, KILN_INVALID_ARGUMENT, "regions and calls nest too deeply");
@@ -182,14 +212,11 @@ static kiln_value_list_t import_block(kiln_importer_t *importer, const kiln_mlir
 }
 
 kiln_region_t *kiln_import_region(kiln_importer_t *importer, const kiln_mlir_region_t *source) {
-  const kiln_region_t *region = kiln_begin_region(&importer->b);
   kiln_type_list_t types = flatten_types(importer->code, source->argument_count, source->arguments);
-  for (size_t i = 0; i < types.count; i++) kiln_add_parameter(&importer->b, types.items[i]);
-  kiln_value_list_t results = import_block(importer, source, region->parameters);
-  return kiln_end_region(&importer->b, results.count, results.items);
+  return import_region_of(importer, source, types);
 }
 
 void kiln_import_inline(kiln_import_t *op) {
   kiln_import_require(op, op->source->region_count == 1, "expected one region");
-  op->results = import_block(op->importer, op->source->regions, op->operands);
+  op->results = kiln_import_block(op->importer, op->source->regions, op->operands);
 }

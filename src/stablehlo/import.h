@@ -20,6 +20,10 @@ typedef struct kiln_importer_t {
   kiln_sharding_reader_t shardings;
   bool has_replicas;  // its devices are replicas, which know no shardings, and not partitions
   int manual_depth;   // of the shard_maps around the current op
+  // Sizes are open: calls are inlined, and each node gets its sizes and is verified as it is built.
+  bool settles_shapes;
+  size_t inlined_ops;
+  kiln_table_t known;  // the elements of values that sizes depend on, by id
 } kiln_importer_t;
 
 // One op on its way. Its rule may edit the node-to-be, and leaves the op's values in `results`.
@@ -71,11 +75,42 @@ void kiln_import_add_result(kiln_import_t *op, kiln_value_t *value);
 void kiln_import_build(kiln_import_t *op);
 // A function's body if the builder is in no region, and otherwise a region within that.
 kiln_region_t *kiln_import_region(kiln_importer_t *importer, const kiln_mlir_region_t *source);
+// Builds a block's ops in the current region, and returns what it returns.
+kiln_value_list_t kiln_import_block(kiln_importer_t *importer, const kiln_mlir_region_t *source,
+                                    kiln_value_list_t arguments);
 kiln_import_function_t kiln_import_direct, kiln_import_identity, kiln_import_inline;
 
-// The index of a function in the graph, where it is added on first use: reader.c
+// Reads a module up to its list of functions, and starts a graph for it: reader.c
+kiln_importer_t *kiln_importer_create(kiln_arena_t *arena, kiln_bytes_t bytecode);
+// Null if the module has none of that name.
+const kiln_mlir_op_t *kiln_find_function_source(const kiln_importer_t *importer, const char *name);
+// The index of a function in the graph, where it is added on first use.
 size_t kiln_import_function(kiln_importer_t *importer, const char *name);
 const kiln_mlir_op_t *kiln_function_source(const kiln_importer_t *importer, const char *name);
+
+// The elements of a short array of integers that depends on constants and sizes alone: known.c
+bool kiln_try_known_ints(kiln_importer_t *importer, const kiln_value_t *value,
+                         kiln_ints_t *out_ints);
+// The same of an operand, which must be known. The second also removes it.
+kiln_ints_t kiln_known_operand(const kiln_import_t *op, size_t index);
+kiln_ints_t kiln_take_known_operand(kiln_import_t *op);
+
+// Closing the open sizes of results: settle.c
+// With those of an array, if the op keeps them. Rules may then rely on their result's type.
+void kiln_settle_early(kiln_import_t *op);
+// With what operands and attributes imply, but for the ops whose rule in the verifier does that.
+void kiln_settle_late(kiln_import_t *op);
+// With `dims`. The sizes that are not open must agree.
+void kiln_settle_result(kiln_import_t *op, size_t index, kiln_ints_t dims);
+
+// import_symbolic.c
+// Translates one of the custom calls that only stand in programs with open sizes, and returns true.
+bool kiln_import_symbolic_call(kiln_import_t *op, const char *target);
+// Settles a custom call's results by the operands that give their shapes, and returns their number.
+size_t kiln_import_shape_operands(kiln_import_t *op);
+// Builds the body of a function in the place of a call to it.
+void kiln_import_inline_call(kiln_import_t *op, const char *name);
+kiln_import_function_t kiln_import_case;
 
 // import_arrays.c
 kiln_import_function_t kiln_import_constant, kiln_import_compare, kiln_import_select,

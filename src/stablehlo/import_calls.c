@@ -57,6 +57,10 @@ static void build_call(kiln_import_t *op, size_t callee) {
 
 void kiln_import_call(kiln_import_t *op) {
   const char *name = kiln_decode_string(op->code, property(op, "callee")).data;
+  if (op->importer->settles_shapes) {
+    kiln_import_inline_call(op, name);
+    return;
+  }
   const kiln_mlir_op_t *callee = kiln_function_source(op->importer, name);
   kiln_import_constrain_ports(op, callee, "arg_attrs", &op->operands);
   build_call(op, kiln_import_function(op->importer, name));
@@ -65,14 +69,19 @@ void kiln_import_call(kiln_import_t *op) {
 
 void kiln_import_composite(kiln_import_t *op) {
   if (import_known_target(op, "name")) return;
-  build_call(op, import_callee(op, property(op, "decomposition")));
+  const char *name = kiln_decode_string(op->code, property(op, "decomposition")).data;
+  if (op->importer->settles_shapes) {
+    kiln_import_inline_call(op, name);
+  } else {
+    build_call(op, kiln_import_function(op->importer, name));
+  }
 }
 
 // A region that passes its parameters to a function.
 static kiln_region_t *wrap_function(const kiln_import_t *op, size_t callee) {
   const kiln_region_t *function = op->b->graph->functions.items[callee];
   kiln_arena_t *scratch = op->code->scratch;
-  kiln_import_t call = {.code = op->code, .b = op->b, .op = KILN_OP_CALL};
+  kiln_import_t call = {.importer = op->importer, .code = op->code, .b = op->b, .op = KILN_OP_CALL};
   kiln_begin_region(op->b);
   for (size_t i = 0; i < function->parameters.count; i++) {
     KILN_PUSH(scratch, &call.operands,
@@ -167,10 +176,11 @@ static void set_config(kiln_import_t *op) {
   KILN_PUSH(code->scratch, &op->attrs, kiln_attr_bytes(KILN_ATTR_CONFIG, config));
 }
 
-static void set_joined(kiln_import_t *op, kiln_key_t key, const char *name) {
+// Joins the lists of a property, but for the last `left_out` of them.
+static void set_joined(kiln_import_t *op, kiln_key_t key, const char *name, size_t left_out) {
   const kiln_mlir_attr_t *list = list_property(op, name);
   KILN_LIST(int64_t) joined = {0};
-  for (size_t i = 0; i < list->child_count; i++) {
+  for (size_t i = 0; i + left_out < list->child_count; i++) {
     kiln_ints_t ints = kiln_decode_ints(op->code, list->children[i]);
     for (size_t j = 0; j < ints.count; j++) KILN_PUSH(op->code->scratch, &joined, ints.items[j]);
   }
@@ -183,15 +193,17 @@ void kiln_import_custom_call(kiln_import_t *op) {
     kiln_import_ragged_all_to_all(op);
     return;
   }
+  size_t shape_count = kiln_import_shape_operands(op);
+  if (kiln_import_symbolic_call(op, target)) return;
   if (kiln_import_old_sharding(op, target) || import_known_target(op, "call_target_name")) return;
-  if (op->operands.count != op->source->operand_count) {
+  if (op->operands.count + shape_count != op->source->operand_count) {
     kiln_bytecode_fail(op->code, KILN_UNIMPLEMENTED, "tuples are not supported as operands");
   }
   set_config(op);
   kiln_import_placement(op);
-  set_joined(op, KILN_ATTR_OPERAND_LAYOUTS, "operand_layouts");
-  set_joined(op, KILN_ATTR_RESULT_LAYOUTS, "result_layouts");
-  set_joined(op, KILN_ATTR_ALIASES, "output_operand_aliases");
+  set_joined(op, KILN_ATTR_OPERAND_LAYOUTS, "operand_layouts", shape_count);
+  set_joined(op, KILN_ATTR_RESULT_LAYOUTS, "result_layouts", 0);
+  set_joined(op, KILN_ATTR_ALIASES, "output_operand_aliases", 0);
   const kiln_mlir_attr_t *called = list_property(op, "called_computations");
   for (size_t i = 0; i < called->child_count; i++) {
     kiln_region_t *region = wrap_function(op, import_callee(op, called->children[i]));

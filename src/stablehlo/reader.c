@@ -28,6 +28,12 @@ static function_t *find_function(const kiln_importer_t *importer, const char *na
   return function;
 }
 
+const kiln_mlir_op_t *kiln_find_function_source(const kiln_importer_t *importer, const char *name) {
+  const function_t *function =
+      kiln_table_find(&importer->functions, hash_name(name), has_name, name);
+  return function ? function->source : NULL;
+}
+
 const kiln_mlir_op_t *kiln_function_source(const kiln_importer_t *importer, const char *name) {
   return find_function(importer, name)->source;
 }
@@ -140,7 +146,7 @@ static const char *read_module_name(const kiln_bytecode_t *code, const kiln_mlir
   return name ? kiln_decode_string(code, name).data : "main";
 }
 
-kiln_graph_t *kiln_stablehlo_read(kiln_arena_t *arena, kiln_bytes_t bytecode) {
+kiln_importer_t *kiln_importer_create(kiln_arena_t *arena, kiln_bytes_t bytecode) {
   kiln_bytecode_t *code = kiln_bytecode_parse(arena, bytecode);
   const kiln_mlir_op_t *module = code->top.ops;
   if (code->top.op_count != 1 || strcmp(module->name->name, "module") != 0 ||
@@ -148,14 +154,21 @@ kiln_graph_t *kiln_stablehlo_read(kiln_arena_t *arena, kiln_bytes_t bytecode) {
     kiln_bytecode_damaged(arena, "it does not hold one module");
   }
   kiln_graph_t *graph = kiln_graph_create(arena, read_module_name(code, module));
-  kiln_importer_t importer = {.code = code, .b = {.graph = graph}};
-  count_devices(&importer, module);
-  list_symbols(&importer, module->regions);
-  kiln_import_function(&importer, "main");
+  kiln_importer_t *importer = KILN_NEW(code->scratch, kiln_importer_t, 1);
+  *importer = (kiln_importer_t){.code = code, .b = {.graph = graph}};
+  count_devices(importer, module);
+  list_symbols(importer, module->regions);
+  return importer;
+}
+
+kiln_graph_t *kiln_stablehlo_read(kiln_arena_t *arena, kiln_bytes_t bytecode) {
+  kiln_importer_t *importer = kiln_importer_create(arena, bytecode);
+  kiln_graph_t *graph = importer->b.graph;
+  kiln_import_function(importer, "main");
   const kiln_region_t *entry = kiln_graph_entry(graph);
-  graph->parameter_ports = read_ports(&importer, "arg_attrs", entry->parameters);
-  graph->result_ports = read_ports(&importer, "res_attrs", entry->results);
-  kiln_arena_clear(code->scratch);
+  graph->parameter_ports = read_ports(importer, "arg_attrs", entry->parameters);
+  graph->result_ports = read_ports(importer, "res_attrs", entry->results);
+  kiln_arena_clear(importer->code->scratch);
   kiln_graph_verify(graph);
   return graph;
 }

@@ -159,7 +159,7 @@ static const kiln_import_rule_t vhlo_rules[] = {
     DIRECT("create_token", 1, AFTER_ALL, NULL),
     DIRECT("optimization_barrier", 1, BARRIER, NULL),
     DIRECT("while", 1, WHILE, NULL),
-    DIRECT("case", 1, CASE, NULL),
+    RULE("case", 1, CASE, case, NULL),
     RULE("if", 1, CASE, if, NULL),
     OTHER("tuple", 1, identity, NULL),
     OTHER("get_tuple_element", 1, tuple_element, PROPERTIES(RAW("index"))),

@@ -7,6 +7,8 @@
 
 enum { MAX_TUPLE_DEPTH = 32 };
 
+#define MLIR_DYNAMIC INT64_MIN
+
 // The codes with which the dialects start their types.
 enum {
   VHLO_COMPLEX = 1,
@@ -86,21 +88,28 @@ kiln_dtype_t kiln_decode_dtype(const kiln_bytecode_t *code, const kiln_mlir_entr
   return kiln_pointwise_dtype(KILN_OP_COMPLEX, part);
 }
 
-static kiln_ints_t read_dims(const kiln_bytecode_t *code, kiln_cursor_t *cursor) {
+static int64_t *read_dims(const kiln_bytecode_t *code, kiln_cursor_t *cursor, size_t *out_rank) {
   size_t rank = kiln_cursor_count(cursor);
   if (rank > KILN_MAX_RANK) {
     kiln_bytecode_fail(code, KILN_UNIMPLEMENTED, "a tensor has %zu dimensions, and the limit is %d",
                        rank, KILN_MAX_RANK);
   }
   int64_t *dims = KILN_NEW(code->scratch, int64_t, rank);
-  for (size_t i = 0; i < rank; i++) {
-    dims[i] = kiln_cursor_signed(cursor);
-    if (dims[i] == INT64_MIN) fail_unsupported(code, "dynamic shapes");
-  }
-  return (kiln_ints_t){rank, dims};
+  for (size_t i = 0; i < rank; i++) dims[i] = kiln_cursor_signed(cursor);
+  *out_rank = rank;
+  return dims;
 }
 
-kiln_type_t kiln_decode_tensor_type(const kiln_bytecode_t *code, const kiln_mlir_entry_t *entry) {
+static void check_type(const kiln_bytecode_t *code, kiln_type_t type) {
+  const char *problem = kiln_type_problem(type);
+  if (!problem) return;
+  kiln_text_t text = {.arena = code->scratch};
+  kiln_type_print(&text, type);
+  kiln_bytecode_fail(code, KILN_INVALID_ARGUMENT, "%s %s", text.data, problem);
+}
+
+static kiln_type_t decode_tensor(const kiln_bytecode_t *code, const kiln_mlir_entry_t *entry,
+                                 bool allows_open_dims) {
   kiln_cursor_t cursor;
   uint64_t tag = read_vhlo_tag(code, entry, &cursor);
   if (tag == VHLO_UNRANKED_TENSOR) fail_unsupported(code, "dynamic shapes");
@@ -109,15 +118,36 @@ kiln_type_t kiln_decode_tensor_type(const kiln_bytecode_t *code, const kiln_mlir
   } else if (tag != VHLO_TENSOR && tag != VHLO_BUFFER) {
     kiln_bytecode_damaged(code->arena, "a type is not a tensor");
   }
-  kiln_type_t type = {.dims = read_dims(code, &cursor)};
-  type.dtype = kiln_decode_dtype(code, kiln_bytecode_type(code, &cursor));
-  const char *problem = kiln_type_problem(type);
-  if (problem) {
-    kiln_text_t text = {.arena = code->scratch};
-    kiln_type_print(&text, type);
-    kiln_bytecode_fail(code, KILN_INVALID_ARGUMENT, "%s %s", text.data, problem);
+  size_t rank;
+  int64_t *dims = read_dims(code, &cursor, &rank), least[KILN_MAX_RANK];
+  for (size_t i = 0; i < rank; i++) {
+    least[i] = dims[i] == MLIR_DYNAMIC ? 1 : dims[i];
+    if (dims[i] != MLIR_DYNAMIC) continue;
+    if (!allows_open_dims) fail_unsupported(code, "dynamic shapes");
+    dims[i] = KILN_OPEN_DIM;
   }
-  return type;
+  kiln_dtype_t dtype = kiln_decode_dtype(code, kiln_bytecode_type(code, &cursor));
+  check_type(code, (kiln_type_t){dtype, {rank, least}});
+  return (kiln_type_t){dtype, {rank, dims}};
+}
+
+kiln_type_t kiln_decode_tensor_type(const kiln_bytecode_t *code, const kiln_mlir_entry_t *entry) {
+  return decode_tensor(code, entry, false);
+}
+
+bool kiln_has_open_types(const kiln_bytecode_t *code) {
+  for (const kiln_mlir_entry_t *entry = code->types; entry < code->types + code->type_count;
+       entry++) {
+    kiln_cursor_t cursor = entry->encoding;
+    if (entry->dialect != KILN_DIALECT_VHLO) continue;
+    uint64_t tag = kiln_cursor_varint(&cursor);
+    if (tag == VHLO_TENSOR_WITH_ENCODING) kiln_bytecode_attr(code, &cursor);
+    if (tag != VHLO_TENSOR && tag != VHLO_TENSOR_WITH_ENCODING) continue;
+    for (size_t left = kiln_cursor_count(&cursor); left > 0; left--) {
+      if (kiln_cursor_signed(&cursor) == MLIR_DYNAMIC) return true;
+    }
+  }
+  return false;
 }
 
 static const kiln_mlir_type_t *decode(const kiln_bytecode_t *code, kiln_mlir_entry_t *entry,
@@ -153,7 +183,7 @@ static const kiln_mlir_type_t *decode(const kiln_bytecode_t *code, kiln_mlir_ent
   } else if (tag == VHLO_TOKEN) {
     KILN_PUSH(code->scratch, &type->arrays, (kiln_type_t){.dtype = KILN_TOKEN});
   } else {
-    KILN_PUSH(code->scratch, &type->arrays, kiln_decode_tensor_type(code, entry));
+    KILN_PUSH(code->scratch, &type->arrays, decode_tensor(code, entry, code->allows_open_dims));
   }
   entry->type = type;
   return type;

@@ -17,5 +17,7 @@ typedef struct kiln_mlir_type_t {
 const kiln_mlir_type_t *kiln_decode_type(const kiln_bytecode_t *code, kiln_mlir_entry_t *entry);
 kiln_dtype_t kiln_decode_dtype(const kiln_bytecode_t *code, const kiln_mlir_entry_t *entry);
 kiln_type_t kiln_decode_tensor_type(const kiln_bytecode_t *code, const kiln_mlir_entry_t *entry);
+// Whether any tensor type of the program has an open size.
+bool kiln_has_open_types(const kiln_bytecode_t *code);
 
 #endif
