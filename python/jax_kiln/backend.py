@@ -8,7 +8,8 @@ from pathlib import Path
 import jax
 import jaxlib
 from jax._src import distributed
-from jaxlib import _profiler, xla_client
+from jax._src.lib import _profiler
+from jaxlib import xla_client
 
 from jax_kiln import callbacks, dlpack, ffi, fork, inspection, lowerings
 

@@ -3,7 +3,7 @@
 
 #include "api/model.h"
 #include "api/process.h"
-#include "compiler/executable.h"
+#include "compiler/profiled.h"
 #include "runtime/memory.h"
 #include "runtime/scratch.h"
 
@@ -75,6 +75,7 @@ static kiln_status_t compile(compilation_t *c) {
   kiln_float_mode_set(caller_mode);
   KILN_TRY(status);
   KILN_TRY(kiln_compile_graph(c->graph, &options, &compiled->executable));
+  if (kiln_recording_is_on()) KILN_TRY(kiln_make_twin(compiled->executable, c->graph));
   KILN_TRY(kiln_arena_run(&compiled->arena, describe, c));
   const kiln_executable_info_t *info = kiln_executable_info(compiled->executable);
   compiled->entry = kiln_executable_entry(compiled->executable, &compiled->context);
@@ -141,7 +142,10 @@ static kiln_status_t run(const kiln_compiled_t *compiled, const void *const *arg
   context.slab = scratch;
   kiln_float_mode_t caller_mode = kiln_float_mode_set(compiled->float_mode);
   context.caller_float_mode = caller_mode;
-  kiln_status_t status = compiled->entry(&context, buffers, 0, 1);
+  kiln_function_t entry = compiled->entry;
+  kiln_record_t *record = kiln_record_run(compiled->executable, &context, &entry);
+  kiln_status_t status = entry(&context, buffers, 0, 1);
+  if (record) kiln_record_end(record);
   kiln_float_mode_set(caller_mode);
   return status;
 }

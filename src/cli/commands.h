@@ -10,6 +10,7 @@
 #define KILN_COMMANDS(X) \
   X(run, "run a program that jax.export saved, on .npy files") \
   X(bench, "time the loading, the compilation and the runs of such a program") \
+  X(explain, "list the kernels of such a program, slowest first") \
   X(driver, "verify and time network primitives, from MIOpenDriver's lines") \
   X(gemm, "verify and time matrix products, beside other libraries") \
   X(collectives, "verify and time collectives, with the flags of nccl-tests") \

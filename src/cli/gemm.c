@@ -8,8 +8,9 @@
 #include "cli/commands.h"
 #include "cli/gemm/report.h"
 #include "cli/gemm/verify.h"
-#include "cli/peak.h"
+#include "explain/limits.h"
 #include "runtime/memory.h"
+#include "runtime/pool.h"
 
 enum { ROUNDS = 5, MOST_ITERATIONS = 1000000000 };
 
@@ -238,6 +239,7 @@ static kiln_status_t profile(profiler_t *p) {
   if (p->csv_path && !r->csv) return cannot_write(p->csv_path);
   if (p->profiles) {
     kiln_await_idle_threads();
+    kiln_pool_set_threads(options.thread_count);
     KILN_TRY(kiln_measure_peak(&options, &r->peak_flops));
   }
   kiln_gemm_report_begin(r, p->csv_path && ftell(r->csv) > 0);

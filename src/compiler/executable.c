@@ -259,8 +259,7 @@ kiln_status_t kiln_executable_run(const kiln_executable_t *executable, void *con
   kiln_float_mode_t caller_mode =
       kiln_float_mode_set(kiln_float_mode_standard(!executable->options.keep_subnormals));
   context.caller_float_mode = caller_mode;
-  kiln_record_t *record =
-      kiln_recording_is_on() ? kiln_record_run(executable, &context, &entry) : NULL;
+  kiln_record_t *record = kiln_record_run(executable, &context, &entry);
   kiln_status_t status =
       executable->gpu_module
           ? kiln_gpu_run(executable->gpu_module, run.gpu ? run.gpu : executable->options.gpu,

@@ -110,6 +110,7 @@ void kiln_drop_twin(kiln_executable_t *executable) { destroy(executable, executa
 
 kiln_record_t *kiln_record_run(const kiln_executable_t *executable, kiln_context_t *context,
                                kiln_function_t *entry) {
+  if (!kiln_recording_is_on()) return NULL;
   const kiln_twin_t *twin = executable->twin;
   kiln_record_t *record = kiln_record_begin(executable->info.name, twin ? twin->catalog : NULL);
   if (!record) return NULL;

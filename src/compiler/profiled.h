@@ -16,7 +16,8 @@ KILN_MUST_USE kiln_status_t kiln_make_twin(kiln_executable_t *executable,
                                            const kiln_graph_t *graph);
 void kiln_drop_twin(kiln_executable_t *executable);
 
-// Begins a record, if there is room for one, and has the run use the twin, if there is one.
+// During a recording, begins a record, and has the run use the twin if there is one. Otherwise
+// null.
 kiln_record_t *kiln_record_run(const kiln_executable_t *executable, kiln_context_t *context,
                                kiln_function_t *entry);
 

@@ -10,7 +10,7 @@ typedef struct kiln_cataloguer_t {
   kiln_arena_t *scratch;  // cleared after each section
   const kiln_sections_t *sections;
   const kiln_options_t *options;
-  // By section: the first that reads what it wrote, or null.
+  // By the id of a buffer of the program: the first section that reads it, or null.
   const kiln_section_t **first_readers;
   double cold_reach_bytes;  // of the whole program
 } kiln_cataloguer_t;

@@ -25,7 +25,6 @@ static void follow_read(follower_t *f, writers_t *writers) {
     if (writer == own || f->last_joined[writer] == own + 1) continue;
     f->last_joined[writer] = own + 1;
     KILN_PUSH(f->c->arena, &listing->inputs, writer);
-    if (!f->c->first_readers[writer]) f->c->first_readers[writer] = f->section;
   }
 }
 
@@ -45,6 +44,8 @@ static void follow(void *state, kiln_step_t *step) {
   for (size_t i = 0; i < f->accesses.count; i++) {
     const kiln_access_t *access = &f->accesses.items[i];
     writers_t *writers = &f->writers[access->buffer->storage->id];
+    const kiln_section_t **reader = &f->c->first_readers[access->buffer->id];
+    if (!access->is_write && !*reader) *reader = f->section;
     // An update keeps the rest of what was there.
     bool is_update = access->is_write && access->index && access->index->facts.is_dynamic;
     if (!access->is_write || is_update) follow_read(f, writers);
@@ -53,10 +54,10 @@ static void follow(void *state, kiln_step_t *step) {
 }
 
 void kiln_list_flow(kiln_cataloguer_t *c) {
-  size_t count = c->sections->list.count;
-  c->first_readers = KILN_NEW(c->arena, const kiln_section_t *, count);
+  size_t count = c->sections->list.count, buffer_count = c->sections->program->buffers.count;
+  c->first_readers = KILN_NEW(c->arena, const kiln_section_t *, buffer_count);
   follower_t f = {.c = c,
-                  .writers = KILN_NEW(c->scratch, writers_t, c->sections->program->buffers.count),
+                  .writers = KILN_NEW(c->scratch, writers_t, buffer_count),
                   .last_joined = KILN_NEW(c->scratch, size_t, count)};
   for (size_t i = 0; i < count; i++) {
     f.section = c->sections->list.items[i];

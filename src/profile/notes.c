@@ -1,5 +1,6 @@
 // Says why a copy or a slow general form remained, from the decisions that the steps show.
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "lower/sort_keys.h"
@@ -12,6 +13,7 @@ enum {
   MAX_NOTES = 6,
   // Anything smaller is not worth the user's attention.
   MIN_POINTS = 256,
+  MAX_DWARFING = 32,  // by the largest stage of its kernel
   MIN_LONE_CYCLES = 8 * KILN_MIN_THREADED_CYCLES,
 };
 
@@ -65,36 +67,53 @@ static void note_copy(const noter_t *n, const kiln_stage_t *stage) {
   }
 }
 
+// Whether it picks between the pieces of a pad or a concatenation.
+static bool is_border_test(const kiln_expr_t *expr) {
+  if (expr->kind == KILN_EXPR_WITHIN) return true;
+  return expr->kind == KILN_EXPR_POINTWISE && expr->op == KILN_OP_AND &&
+         is_border_test(expr->operands[0]) && is_border_test(expr->operands[1]);
+}
+
 static bool only_moves(const kiln_stage_t *stage) {
   const kiln_node_t *origin = stage->origin;
   if (!origin || origin->op == KILN_OP_GATHER) return false;
+  bool has_load = false;
   for (size_t i = 0; i < stage->exprs.count; i++) {
     const kiln_expr_t *expr = stage->exprs.items[i];
-    bool is_border = expr->op == KILN_OP_SELECT || expr->dtype == KILN_PRED;
-    bool is_scalar = !expr->variables;
-    if (expr->kind == KILN_EXPR_POINTWISE && !is_border && !is_scalar) return false;
+    has_load |= expr->kind == KILN_EXPR_LOAD && expr->variables;
+    if (expr->kind != KILN_EXPR_POINTWISE || !expr->variables) continue;
+    if (!is_border_test(expr->op == KILN_OP_SELECT ? expr->operands[0] : expr)) return false;
   }
-  return kiln_stage_bytes(stage) > 0 &&
-         (kiln_op_is(origin->op, KILN_VIEW) || origin->op == KILN_OP_PAD ||
-          origin->op == KILN_OP_CONCATENATE || origin->op == KILN_OP_WHILE);
+  return has_load && (kiln_op_is(origin->op, KILN_VIEW) || origin->op == KILN_OP_PAD ||
+                      origin->op == KILN_OP_CONCATENATE || origin->op == KILN_OP_WHILE);
+}
+
+// A buffer that nothing reads shares the memory of what it was copied to.
+static const char *reason_to_store(const noter_t *n, const kiln_buffer_t *buffer) {
+  const kiln_section_t *reader = n->c->first_readers[buffer->id];
+  if (!reader) {
+    return buffer->storage->home == KILN_IN_TABLE ? "it is a result, or the start of one"
+                                                  : "a loop, a branch or an update takes it";
+  }
+  const kiln_step_t *next = reader->chief;
+  if (next->kind == KILN_STEP_ROUTINE) {
+    return kiln_arena_format(n->c->scratch, "%s takes only dense arrays",
+                             next->body ? "attention" : op_of(n, next->node));
+  }
+  if (next->product) return "the matrix product cannot read it fast in place";
+  if (reader->parent != n->section->parent || (next->block_count && reader != n->section)) {
+    return "a loop or a branch reads it";
+  }
+  return "reading it in place would cost more";
 }
 
 static void note_move(const noter_t *n, const kiln_stage_t *stage) {
-  const kiln_section_t *reader = n->c->first_readers[n->section->number];
-  const kiln_step_t *next = reader ? reader->chief : NULL;
-  const char *op = op_of(n, stage->origin);
+  const kiln_buffer_t *buffer = stage->stores.items[0].buffer;
   if (stage->origin->op == KILN_OP_WHILE) {
     note(n, "copy: weights are packed once, for the products in the loop");
-  } else if (stage->stores.items[0].buffer->storage->home == KILN_IN_TABLE) {
-    note(n, "copy: %s is stored, since it is a result or the start of one", op);
-  } else if (next && next->kind == KILN_STEP_ROUTINE) {
-    note(n, "copy: %s is stored, since %s takes only dense arrays", op, op_of(n, next->node));
-  } else if (!next || reader->parent != n->section->parent || next->block_count) {
-    note(n, "copy: %s is stored, since it goes into or out of a loop or a branch", op);
-  } else if (next->product) {
-    note(n, "copy: %s is stored, since the matrix product cannot read it fast in place", op);
-  } else {
-    note(n, "copy: %s is stored, since it is updated, or costs too much to read in place", op);
+  } else if (buffer->home != KILN_IN_TILE) {
+    note(n, "copy: the %s is stored, since %s", kiln_op_info[stage->origin->op].name,
+         reason_to_store(n, buffer));
   }
 }
 
@@ -143,16 +162,17 @@ static void note_lanes(const noter_t *n, const kiln_stage_t *stage, const kiln_n
   }
 }
 
+static double all_points(const kiln_stage_t *stage) {
+  return (double)kiln_stage_points(stage, false) * (double)kiln_stage_points(stage, true);
+}
+
 static void note_stage(const noter_t *n, const kiln_kernel_t *kernel, const kiln_stage_t *stage) {
-  int64_t points = kiln_stage_points(stage, false);
-  if ((double)points * (double)kiln_stage_points(stage, true) < MIN_POINTS) return;
   // What tasks copy is a block in their cache.
   bool is_in_task = n->section->chief->body;
   if (kernel->is_copy && !is_in_task) note_copy(n, stage);
-  if (!kernel->is_copy && !is_in_task && kernel->stages.count == 1 && only_moves(stage)) {
-    note_move(n, stage);
-  }
-  if (has_op(stage->origin, KILN_OP_DOT) && stage->carried.count && points > 1 && !is_in_task) {
+  if (!kernel->is_copy && !is_in_task && only_moves(stage)) note_move(n, stage);
+  if (has_op(stage->origin, KILN_OP_DOT) && stage->carried.count &&
+      kiln_stage_points(stage, false) > 1 && !is_in_task) {
     note(n, "general form: these matrices are too small or too narrow in type for register tiles");
   }
   int64_t extents[KILN_MAX_LOOPS];
@@ -184,7 +204,14 @@ static void note_step(void *state, kiln_step_t *step) {
   const kiln_kernel_t *kernel = &step->kernel;
   if (step->kind == KILN_STEP_ROUTINE) note_routine(n, step->node);
   if (step->kind != KILN_STEP_KERNEL) return;
-  for (size_t i = 0; i < kernel->stages.count; i++) note_stage(n, kernel, kernel->stages.items[i]);
+  double least = MIN_POINTS;
+  for (size_t i = 0; i < kernel->stages.count; i++) {
+    least = fmax(least, all_points(kernel->stages.items[i]) / MAX_DWARFING);
+  }
+  for (size_t i = 0; i < kernel->stages.count; i++) {
+    if (all_points(kernel->stages.items[i]) >= least)
+      note_stage(n, kernel, kernel->stages.items[i]);
+  }
   if (step == n->section->chief && kernel->tile_count == 1 && kernel->cycles >= MIN_LONE_CYCLES &&
       n->c->options->thread_count > 1) {
     note(n, "one thread: its outer loop %s",
