@@ -1,7 +1,10 @@
 """Says how to build C programs against the libkiln in this package."""
 
 import argparse
+import sys
 from pathlib import Path
+
+from jax_kiln import compare
 
 PREFIX = Path(__file__).resolve().parent
 ANSWERS = {
@@ -13,7 +16,13 @@ ANSWERS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m jax_kiln", description=__doc__)
+    if sys.argv[1:2] == ["compare"]:
+        sys.exit(compare.main(sys.argv[2:]))
+    parser = argparse.ArgumentParser(
+        "python -m jax_kiln",
+        description=__doc__,
+        epilog="`python -m jax_kiln compare SCRIPT` times a script on jaxlib and on Kiln.",
+    )
     for name, (answer, meaning) in ANSWERS.items():
         parser.add_argument(
             f"--{name}", action="append_const", dest="answers", const=answer, help=meaning
