@@ -7,5 +7,8 @@ find_package(kiln 0.1 REQUIRED)
 add_executable(classify classify.c)
 target_link_libraries(classify kiln::kiln)
 
+add_executable(serve serve.c)
+target_link_libraries(serve kiln::kiln)
+
 add_executable(cblas cblas.c)
 target_link_libraries(cblas kiln::kiln_cblas_static)

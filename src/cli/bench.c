@@ -3,11 +3,12 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
+#include "cli/handlers.h"
 #include "cli/measure.h"
 #include "cli/serving.h"
 #include "runtime/pool.h"
 
-enum { SECONDS, RUNS, FLAG_COUNT };
+enum { SECONDS, RUNS, HANDLERS, FLAG_COUNT };
 
 static const char usage[] =
     "kiln bench PROGRAM [ARGUMENT ...] [--FLAG=VALUE ...]\n\n"
@@ -36,6 +37,7 @@ static void work(kiln_serving_t *s) {
   if (repeats.seconds <= 0) {
     kiln_serving_check(s, kiln_flag_error(&s->flags[SECONDS], "a positive number"));
   }
+  kiln_register_handlers(&s->arena, &s->flags[HANDLERS]);
   kiln_serving_prepare(s);
   double start = kiln_seconds_now();
   kiln_serving_check(s, kiln_serving_run(s));
@@ -59,7 +61,8 @@ static void work(kiln_serving_t *s) {
 kiln_status_t kiln_command_bench(int argc, char **argv) {
   kiln_flag_t flags[FLAG_COUNT] = {
       [SECONDS] = {"seconds", .value = "1", .help = "how long to keep running it"},
-      [RUNS] = {"runs", .value = "0", .help = "how often to run it; with 0, --seconds decides"}};
+      [RUNS] = {"runs", .value = "0", .help = "how often to run it; with 0, --seconds decides"},
+      [HANDLERS] = KILN_HANDLERS_FLAG};
   return kiln_serve(
       &(kiln_serving_t){usage, flags, FLAG_COUNT, .invents_arguments = true, .work = work}, argc,
       argv);

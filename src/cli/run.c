@@ -6,11 +6,12 @@
 
 #include "base/system.h"
 #include "cli/commands.h"
+#include "cli/handlers.h"
 #include "cli/measure.h"
 #include "cli/npy.h"
 #include "cli/serving.h"
 
-enum { OUTPUT, FLAG_COUNT };
+enum { OUTPUT, HANDLERS, FLAG_COUNT };
 enum { SHOWN_ELEMENTS = 8 };
 
 static const char usage[] =
@@ -67,6 +68,7 @@ static void print_start(const kiln_array_info_t *array, const void *data) {
 static void work(kiln_serving_t *s) {
   const char *folder = s->flags[OUTPUT].value;
   if (folder && !*folder) kiln_serving_check(s, kiln_flag_error(&s->flags[OUTPUT], "a folder"));
+  kiln_register_handlers(&s->arena, &s->flags[HANDLERS]);
   kiln_serving_prepare(s);
   kiln_serving_check(s, kiln_serving_run(s));
   const kiln_model_info_t *info = kiln_compiled_info(s->compiled);
@@ -85,6 +87,7 @@ static void work(kiln_serving_t *s) {
 kiln_status_t kiln_command_run(int argc, char **argv) {
   kiln_flag_t flags[FLAG_COUNT] = {
       [OUTPUT] = {"output", 'o',
-                  .help = "a folder for result0.npy and so on; without it, results are printed"}};
+                  .help = "a folder for result0.npy and so on; without it, results are printed"},
+      [HANDLERS] = KILN_HANDLERS_FLAG};
   return kiln_serve(&(kiln_serving_t){usage, flags, FLAG_COUNT, .work = work}, argc, argv);
 }

@@ -161,7 +161,8 @@ static void bind_target(kiln_arena_t *arena, kiln_bytes_t description, kiln_ffi_
   } else if (!kiln_ffi_find_target(ffi_string(name), &site->target)) {
     kiln_arena_fail(arena, KILN_NOT_FOUND,
                     "No FFI handler registered for %s: this custom call needs "
-                    "jax.ffi.register_ffi_target with platform=\"cpu\"",
+                    "jax.ffi.register_ffi_target with platform=\"cpu\", or without Python "
+                    "kiln_register_custom_call or the flag --handlers",
                     site->name);
   }
   int64_t api_version;

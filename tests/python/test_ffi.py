@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from jax.experimental import serialize_executable
 
+import command
+
 HERE = Path(__file__).parent
 FLOAT = jax.ShapeDtypeStruct((), np.float32)
 INT = jax.ShapeDtypeStruct((), np.int32)
@@ -171,6 +173,21 @@ def test_a_deserialized_executable_finds_its_handlers():
     stored = serialize_executable.serialize(compiled)
     loaded = serialize_executable.deserialize_and_load(*stored, execution_devices=jax.devices()[:1])
     np.testing.assert_array_equal(loaded(MATRIX), compiled(MATRIX))
+
+
+def test_the_command_takes_the_same_handlers(library: ctypes.CDLL, tmp_path: Path) -> None:
+    def function(x: jax.Array) -> jax.Array:
+        shape = jax.ShapeDtypeStruct(x.shape, x.dtype)
+        return jax.ffi.ffi_call("add_position", shape, input_output_aliases={0: 0})(x)
+
+    checks = [jax.export.DisabledSafetyCheck.custom_call("add_position")]
+    model = command.export(tmp_path, function, [MATRIX], "b, _", disabled_checks=checks)
+    paths = command.save(tmp_path, [MATRIX])
+    assert "registered for add_position" in command.kiln("run", model, *paths, status=1)
+    flag = f"--handlers=other={library._name}:count,add_position={library._name}:add_position"
+    command.assert_close(command.run_files(model, paths, flag), function(MATRIX))
+    assert "undefined symbol" in command.kiln("run", model, *paths, flag + "s", status=2)
+    assert "NAME=LIBRARY:SYMBOL" in command.kiln("bench", model, "--handlers=a", status=2)
 
 
 def test_an_unknown_target_fails_to_compile_by_name():

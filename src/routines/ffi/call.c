@@ -76,7 +76,7 @@ static kiln_status_t check_version(const kiln_ffi_site_t *site) {
 kiln_status_t kiln_ffi_site_init(kiln_ffi_site_t *site) {
   KILN_TRY(check_version(site));
   if (site->operand_count) site->blas_threads = kiln_blas_threads_find(site->name, site->buffers);
-  kiln_ffi_call_t call = {0};
+  kiln_ffi_call_t call = {.site = site};
   kiln_status_t status = run_stages(site, &call, KILN_FFI_INSTANTIATE, KILN_FFI_INSTANTIATE, NULL);
   site->state = call.states[KILN_FFI_INSTANTIATE];
   return status;
@@ -91,7 +91,7 @@ static kiln_status_t call_site(const kiln_ffi_site_t *site, kiln_context_t *cont
     site->target.untyped(site->result_count == 1 ? results[0] : (void *)results, buffers);
     return KILN_OK;
   }
-  kiln_ffi_call_t call = {context, {[KILN_FFI_INSTANTIATE] = site->state}};
+  kiln_ffi_call_t call = {context, {[KILN_FFI_INSTANTIATE] = site->state}, site};
   int blas_threads = kiln_blas_threads_limit(&site->blas_threads);
   kiln_status_t status = run_stages(site, &call, KILN_FFI_PREPARE, KILN_FFI_EXECUTE, buffers);
   kiln_blas_threads_restore(&site->blas_threads, blas_threads);

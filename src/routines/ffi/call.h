@@ -31,6 +31,7 @@ void kiln_ffi_site_deinit(kiln_ffi_site_t *site);
 struct kiln_ffi_call_t {
   kiln_context_t *context;                     // null while a site is initialised
   kiln_ffi_object_t states[KILN_FFI_EXECUTE];  // by the stage that made them
+  const kiln_ffi_site_t *site;
 };
 
 extern const kiln_ffi_api_t kiln_ffi_api;

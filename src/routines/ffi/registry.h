@@ -9,6 +9,9 @@
 typedef struct kiln_ffi_target_t {
   kiln_ffi_handler_t stages[KILN_FFI_STAGE_COUNT];
   void (*untyped)(void *results, void *const *operands);
+  // For a handler of Kiln's own that stands for a user's function.
+  void (*function)(void);
+  void *user_data;
 } kiln_ffi_target_t;
 
 // Replaces a target of that name, for executables that load later.
