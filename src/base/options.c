@@ -86,6 +86,29 @@ static kiln_status_t choose_threads(int *out_count) {
   return KILN_OK;
 }
 
+// `words` end with null, and the first is the default.
+static kiln_status_t choose_word(const char *name, const char *const *words, const char *expected,
+                                 int *out_position) {
+  const char *text = variable(name);
+  for (*out_position = 0; words[*out_position]; ++*out_position) {
+    if (!text || strcmp(text, words[*out_position]) == 0) return KILN_OK;
+  }
+  return kiln_errorf(KILN_INVALID_ARGUMENT, "%s is '%s'; expected %s", name, text, expected);
+}
+
+static kiln_status_t choose_modes(kiln_options_t *options) {
+  int subnormals, libraries, tf32;
+  KILN_TRY(choose_word("KILN_SUBNORMALS", (const char *[]){"flush", "keep", NULL}, "keep or flush",
+                       &subnormals));
+  KILN_TRY(choose_word("KILN_GPU_LIBRARIES", (const char *[]){"large", "off", "all", NULL},
+                       "large, off or all", &libraries));
+  KILN_TRY(choose_word("KILN_TF32", (const char *[]){"off", "on", NULL}, "on or off", &tf32));
+  options->keep_subnormals = subnormals;
+  options->gpu_libraries = (kiln_library_use_t)libraries;
+  options->allows_tf32 = tf32;
+  return KILN_OK;
+}
+
 // sysconf comes second: on AMD it adds up last levels that no one core can reach, and on Arm it
 // knows nothing.
 static int64_t cache_bytes(int level, int name, int64_t typical_kib) {
@@ -95,10 +118,9 @@ static int64_t cache_bytes(int level, int name, int64_t typical_kib) {
 }
 
 kiln_status_t kiln_options_from_environment(kiln_options_t *out_options) {
-  const char *subnormals = variable("KILN_SUBNORMALS"), *perf_map = variable("KILN_PERF_MAP");
+  const char *perf_map = variable("KILN_PERF_MAP");
   kiln_options_t options = {
       .features = kiln_cpu_features(),
-      .keep_subnormals = subnormals && strcmp(subnormals, "keep") == 0,
       .dump_folder = variable("KILN_DUMP"),
       .writes_perf_map = perf_map && strcmp(perf_map, "0") != 0,
       .l1_bytes = cache_bytes(1, _SC_LEVEL1_DCACHE_SIZE, 32),
@@ -108,10 +130,7 @@ kiln_status_t kiln_options_from_environment(kiln_options_t *out_options) {
 #ifndef NDEBUG
   options.verify = true;
 #endif
-  if (subnormals && !options.keep_subnormals && strcmp(subnormals, "flush") != 0) {
-    return kiln_errorf(KILN_INVALID_ARGUMENT, "KILN_SUBNORMALS is '%s'; expected keep or flush",
-                       subnormals);
-  }
+  KILN_TRY(choose_modes(&options));
   KILN_TRY(choose_isa(&options.isa));
   KILN_TRY(choose_threads(&options.thread_count));
   *out_options = options;

@@ -14,6 +14,9 @@ bool kiln_isa_runs_here(kiln_isa_t isa);
 
 typedef struct kiln_chooser_t kiln_chooser_t;
 
+// What a GPU leaves to its maker's libraries: large problems, none, or all that they take.
+typedef enum kiln_library_use_t { KILN_USE_LARGE, KILN_USE_OFF, KILN_USE_ALL } kiln_library_use_t;
+
 typedef struct kiln_options_t {
   struct kiln_gpu_t *gpu;   // where programs run; null for the CPU
   kiln_isa_t isa;           // KILN_ISA, or the best that runs here
@@ -26,6 +29,8 @@ typedef struct kiln_options_t {
   bool is_timed;            // the code reports to the context's stopwatch
   int64_t l1_bytes, l2_bytes, l3_bytes;  // data caches: one core's, and all of the last level
   kiln_chooser_t *chooser;               // null but in a search; see tune/choose.h
+  kiln_library_use_t gpu_libraries;      // KILN_GPU_LIBRARIES
+  bool allows_tf32;                      // KILN_TF32=on
 } kiln_options_t;
 
 // Instructions that sum the products of narrow numbers: of signed bytes, of unsigned with signed

@@ -1,5 +1,6 @@
 #include "base/status.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -43,4 +44,13 @@ kiln_status_t kiln_status_clone(kiln_status_t status) {
 
 void kiln_status_free(kiln_status_t status) {
   if (status != &out_of_memory) free(status);
+}
+
+bool kiln_warn_once(_Atomic bool *has_warned, kiln_status_t status) {
+  if (!status) return false;
+  if (!atomic_exchange(has_warned, true)) {
+    fprintf(stderr, "kiln: warning: %s. Kiln goes on without it.\n", kiln_status_message(status));
+  }
+  kiln_status_free(status);
+  return true;
 }

@@ -24,4 +24,8 @@ KILN_MUST_USE KILN_RETURNS_NONNULL kiln_status_t kiln_out_of_memory(void);
 // Accepts KILN_OK.
 KILN_MUST_USE kiln_status_t kiln_status_clone(kiln_status_t status);
 
+// For what Kiln can do without. Prints a failure unless the flag says that one was, and frees it.
+// Returns whether it was one.
+bool kiln_warn_once(_Atomic bool *has_warned, kiln_status_t status);
+
 #endif

@@ -135,7 +135,7 @@ static kiln_status_t load_constants(kiln_executable_t *executable,
 
 static kiln_status_t load_on_gpu(kiln_executable_t *executable, const kiln_generated_t *generated) {
   KILN_TRY(kiln_gpu_module_create(&generated->gpu_program, executable->constants,
-                                  executable->options.keep_subnormals, &executable->gpu_module));
+                                  &executable->options, &executable->gpu_module));
   const kiln_gpu_instance_t *instance;
   return kiln_gpu_module_load(executable->gpu_module, executable->options.gpu, &instance);
 }

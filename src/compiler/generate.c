@@ -1,6 +1,7 @@
 #include "compiler/generate.h"
 
 #include "compiler/dump.h"
+#include "gpu/libraries/route.h"
 #include "gpu/lower.h"
 #include "gpu/schedule/schedule.h"
 #include "gpu/text/prelude.h"
@@ -67,10 +68,11 @@ static kiln_generated_t generate_for_cpu(const kiln_program_t *program,
   return generated;
 }
 
-static kiln_generated_t generate_for_gpu(const kiln_program_t *program, kiln_dump_t *dump) {
+static kiln_generated_t generate_for_gpu(const kiln_program_t *program,
+                                         const kiln_options_t *options, kiln_dump_t *dump) {
   static const char *const extensions[] = {
       [KILN_CUDA] = "cu", [KILN_HIP] = "hip", [KILN_OPENCL] = "cl"};
-  kiln_gpu_lowered_t lowered = kiln_gpu_lower(program);
+  kiln_gpu_lowered_t lowered = kiln_gpu_lower(program, options);
   for (size_t i = 0; dump && i < KILN_COUNTOF(extensions); i++) {
     kiln_gpu_print_prelude(&dump->text, (kiln_gpu_dialect_t)i);
     kiln_text_printf(&dump->text, "%s", lowered.program.text);
@@ -87,7 +89,7 @@ kiln_generated_t kiln_generate(const kiln_graph_t *graph, const kiln_options_t *
   if (dump) dump_graph(dump, "input", graph);
   kiln_graph_t input = *graph;
   input.is_for_gpu |= options->gpu != NULL;
-  graph = kiln_optimize(&input, options, dump ? &observer : NULL);
+  graph = kiln_optimize(kiln_gpu_route(&input, options), options, dump ? &observer : NULL);
 
   int vector_bytes = kiln_target_for(options->isa)->vector_bytes;
   kiln_program_t *program = input.is_for_gpu ? kiln_gpu_schedule(graph, options)
@@ -98,8 +100,8 @@ kiln_generated_t kiln_generate(const kiln_graph_t *graph, const kiln_options_t *
   }
   if (options->verify) kiln_program_verify(program);
 
-  kiln_generated_t generated =
-      input.is_for_gpu ? generate_for_gpu(program, dump) : generate_for_cpu(program, options, dump);
+  kiln_generated_t generated = input.is_for_gpu ? generate_for_gpu(program, options, dump)
+                                                : generate_for_cpu(program, options, dump);
   describe(program, &generated);
   return generated;
 }

@@ -6,6 +6,7 @@
 #include "gpu/forms/forms.h"
 #include "gpu/forms/sequence.h"
 #include "gpu/forms/sort.h"
+#include "gpu/libraries/route.h"
 #include "lower/calls.h"
 
 typedef struct lowering_t {
@@ -76,11 +77,11 @@ static void add_launch(lowering_t *l) {
   end_command(l, position);
 }
 
-static void add_host_call(lowering_t *l, const kiln_step_t *step, kiln_routine_id_t routine,
-                          kiln_bytes_t descriptor) {
+static void add_call(lowering_t *l, const kiln_step_t *step, kiln_gpu_command_kind_t kind,
+                     int64_t number, kiln_bytes_t descriptor) {
   size_t position =
-      begin_command(l, (kiln_gpu_command_t){.kind = KILN_GPU_HOST_CALL,
-                                            .number = routine,
+      begin_command(l, (kiln_gpu_command_t){.kind = kind,
+                                            .number = number,
                                             .count = (int64_t)step->inputs.count,
                                             .result_count = (int64_t)step->outputs.count});
   for (size_t i = 0; i < step->inputs.count + step->outputs.count; i++) {
@@ -101,14 +102,20 @@ static void add_host_call(lowering_t *l, const kiln_step_t *step, kiln_routine_i
 
 static void lower_routine(lowering_t *l, const kiln_step_t *step) {
   const kiln_node_t *node = step->node;
-  if (node->op == KILN_OP_CUSTOM_CALL) {
+  kiln_gpu_library_call_t call;
+  if (kiln_gpu_as_library_call(node, &call)) {
+    l->result.program.library_call_count++;
+    add_call(l, step, KILN_GPU_LIBRARY_CALL, call.library, call.problem);
+  } else if (node->op == KILN_OP_CUSTOM_CALL) {
     int64_t site = (int64_t)l->result.call_sites.count;
     KILN_PUSH(l->arena, &l->result.call_sites, node);
-    add_host_call(l, step, KILN_ROUTINE_CUSTOM_CALL, (kiln_bytes_t){sizeof site, &site});
+    add_call(l, step, KILN_GPU_HOST_CALL, KILN_ROUTINE_CUSTOM_CALL,
+             (kiln_bytes_t){sizeof site, &site});
   } else if (node->op == KILN_OP_DEVICE_INDEX) {
-    add_host_call(l, step, KILN_ROUTINE_DEVICE_INDEX, (kiln_bytes_t){0});
+    add_call(l, step, KILN_GPU_HOST_CALL, KILN_ROUTINE_DEVICE_INDEX, (kiln_bytes_t){0});
   } else if (kiln_op_is(node->op, KILN_COLLECTIVE)) {
-    add_host_call(l, step, KILN_ROUTINE_COLLECTIVE, kiln_describe_collective(l->arena, node));
+    add_call(l, step, KILN_GPU_HOST_CALL, KILN_ROUTINE_COLLECTIVE,
+             kiln_describe_collective(l->arena, node));
   } else if (node->op == KILN_OP_SORT) {
     for (int pass = 0; pass < kiln_gpu_sort_passes(node); pass++) {
       kiln_gpu_begin_kernel(&l->writer, KILN_GPU_MAX_THREADS, 0);
@@ -160,13 +167,14 @@ static void lower_block(lowering_t *l, const kiln_block_t *block, bool is_repeat
   end_command(l, position);
 }
 
-kiln_gpu_lowered_t kiln_gpu_lower(const kiln_program_t *program) {
+kiln_gpu_lowered_t kiln_gpu_lower(const kiln_program_t *program, const kiln_options_t *options) {
   kiln_arena_t *arena = program->pool.arena;
   lowering_t l = {.arena = arena,
                   .sequencer = kiln_gpu_sequencer_create(arena, program),
                   .kernels.arena = arena};
   kiln_gpu_functions_init(&l.functions, arena);
   l.writer = (kiln_gpu_writer_t){.arena = kiln_arena_scratch(arena),
+                                 .options = options,
                                  .functions = &l.functions,
                                  .names = KILN_NEW(arena, const char *, program->pool.count)};
   lower_block(&l, &program->block, false);

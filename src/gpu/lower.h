@@ -2,6 +2,7 @@
 #ifndef KILN_GPU_LOWER_H
 #define KILN_GPU_LOWER_H
 
+#include "base/options.h"
 #include "gpu/program.h"
 #include "kernel/program.h"
 
@@ -11,6 +12,6 @@ typedef struct kiln_gpu_lowered_t {
 } kiln_gpu_lowered_t;
 
 // The result lives in the program's arena, where failures go.
-kiln_gpu_lowered_t kiln_gpu_lower(const kiln_program_t *program);
+kiln_gpu_lowered_t kiln_gpu_lower(const kiln_program_t *program, const kiln_options_t *options);
 
 #endif

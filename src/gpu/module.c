@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "gpu/cache.h"
+#include "gpu/libraries/library.h"
 
 typedef struct source_t {
   const kiln_gpu_t *gpu;
@@ -36,11 +37,25 @@ static kiln_status_t load_or_compile(const source_t *s, void **out_handle) {
   return KILN_OK;
 }
 
+static kiln_status_t make_plans(const kiln_gpu_program_t *program, kiln_gpu_instance_t *instance) {
+  instance->plans = calloc(program->commands.count, sizeof(void *));
+  if (!instance->plans) return kiln_out_of_memory();
+  for (size_t i = 0; i < program->commands.count; i++) {
+    const kiln_gpu_command_t *call = &program->commands.items[i];
+    if (call->kind != KILN_GPU_LIBRARY_CALL) continue;
+    const kiln_gpu_place_t *places = (kiln_gpu_place_t *)(program->words.items + call->first_word);
+    KILN_TRY(kiln_gpu_plan_create(instance->gpu, (kiln_gpu_library_id_t)call->number,
+                                  places + call->count + call->result_count, &instance->plans[i]));
+  }
+  return KILN_OK;
+}
+
 static kiln_status_t fill_instance(const kiln_gpu_module_t *module, kiln_gpu_instance_t *instance) {
   const kiln_gpu_program_t *program = &module->program;
   kiln_gpu_t *gpu = instance->gpu;
   KILN_TRY(kiln_gpu_allocate(gpu, program->constant_bytes, &instance->constants));
   KILN_TRY(kiln_gpu_write(gpu, module->constants, program->constant_bytes, instance->constants, 0));
+  if (program->library_call_count) KILN_TRY(make_plans(program, instance));
   if (!program->kernel_count) return KILN_OK;
   kiln_arena_t arena;
   kiln_arena_init(&arena);
@@ -62,6 +77,10 @@ static void destroy_instance(const kiln_gpu_module_t *module, kiln_gpu_instance_
     gpu->driver->unload(gpu->state, instance->handle, module->program.kernel_count,
                         instance->kernels);
   }
+  for (size_t i = 0; instance->plans && i < module->program.commands.count; i++) {
+    kiln_gpu_plan_destroy(instance->plans[i]);
+  }
+  free(instance->plans);
   kiln_gpu_free(gpu, instance->constants, module->program.constant_bytes);
   free(instance);
 }
@@ -99,11 +118,16 @@ static void *copy_of(const void *items, size_t count, size_t item_bytes) {
 }
 
 kiln_status_t kiln_gpu_module_create(const kiln_gpu_program_t *program, const void *constants,
-                                     bool keep_subnormals, kiln_gpu_module_t **out_module) {
+                                     const kiln_options_t *options,
+                                     kiln_gpu_module_t **out_module) {
   kiln_gpu_module_t *module = *out_module = malloc(sizeof *module);
   if (!module) return kiln_out_of_memory();
-  *module =
-      (kiln_gpu_module_t){*program, constants, keep_subnormals, PTHREAD_MUTEX_INITIALIZER, NULL};
+  *module = (kiln_gpu_module_t){*program,
+                                constants,
+                                options->keep_subnormals,
+                                options->gpu_libraries != KILN_USE_OFF,
+                                PTHREAD_MUTEX_INITIALIZER,
+                                NULL};
   kiln_gpu_program_t *own = &module->program;
   own->text = strdup(program->text);
   own->commands.items =

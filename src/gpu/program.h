@@ -23,7 +23,14 @@ typedef enum kiln_gpu_command_kind_t {
   // Routine `number` of the CPU, on copies in the host's memory. The words are the memory, offset
   // and size of `count` operands and `result_count` results, and then the routine's descriptor.
   KILN_GPU_HOST_CALL,
+  // Library `number` of gpu/libraries/library.h, with the same words, and its problem last.
+  KILN_GPU_LIBRARY_CALL,
 } kiln_gpu_command_kind_t;
+
+// Three words of a call.
+typedef struct kiln_gpu_place_t {
+  int64_t memory, offset, size_bytes;
+} kiln_gpu_place_t;
 
 // Commands are listed in preorder.
 typedef struct kiln_gpu_command_t {
@@ -36,7 +43,7 @@ typedef struct kiln_gpu_command_t {
 
 typedef struct kiln_gpu_program_t {
   const char *text;  // needs a prelude; the kernels are named k0, k1 and so on
-  size_t kernel_count;
+  size_t kernel_count, library_call_count;
   KILN_LIST(kiln_gpu_command_t) commands;  // the first is a block of all the others
   KILN_LIST(int64_t) words;
   int64_t slab_bytes, constant_bytes;

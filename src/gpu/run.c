@@ -1,6 +1,8 @@
 // Follows a module's commands.
 #include <stdlib.h>
 
+#include "gpu/libraries/library.h"
+#include "gpu/libraries/nccl.h"
 #include "gpu/module.h"
 #include "routines/routines.h"
 #include "runtime/memory.h"
@@ -126,9 +128,7 @@ static kiln_status_t run_repeat(const runner_t *r, const kiln_gpu_command_t *loo
   return status;
 }
 
-typedef struct place_t {
-  int64_t memory, offset, size_bytes;
-} place_t;
+typedef kiln_gpu_place_t place_t;
 
 // The first of the places that is the same as number `index`: a result may be an operand's memory.
 static size_t first_alias(const place_t *places, size_t index) {
@@ -161,9 +161,32 @@ static kiln_status_t call_with_copies(const runner_t *r, const kiln_gpu_command_
   return KILN_OK;
 }
 
+// Only CUDA's memories are addresses.
+static void *address_of(const runner_t *r, const place_t *place) {
+  return (char *)memory_named(r, place->memory) + place->offset;
+}
+
+static kiln_status_t call_library(const runner_t *r, const kiln_gpu_command_t *call) {
+  const place_t *places = (const place_t *)words_of(r, call);
+  void *arrays[] = {address_of(r, &places[0]), address_of(r, &places[1]),
+                    address_of(r, &places[2])};
+  return kiln_gpu_plan_run(r->instance->plans[call - r->module->program.commands.items], arrays);
+}
+
 static kiln_status_t call_host(const runner_t *r, const kiln_gpu_command_t *call) {
   const place_t *places = (const place_t *)words_of(r, call);
   size_t count = (size_t)(call->count + call->result_count);
+  if (call->number == KILN_ROUTINE_COLLECTIVE && r->gpu->driver == &kiln_cuda_driver) {
+    bool is_done;
+    kiln_nccl_call_t exchange = {r->gpu,
+                                 r->context,
+                                 (const kiln_collective_t *)(places + count),
+                                 address_of(r, &places[0]),
+                                 address_of(r, &places[1]),
+                                 r->module->uses_libraries};
+    KILN_TRY(kiln_nccl_exchange(&exchange, &is_done));
+    if (is_done) return KILN_OK;
+  }
   void **copies = calloc(count + 1, sizeof(void *));
   if (!copies) return kiln_out_of_memory();
   kiln_status_t status = call_with_copies(r, call, places, count, copies);
@@ -186,6 +209,8 @@ static kiln_status_t run_command(const runner_t *r, const kiln_gpu_command_t *co
       return run_repeat(r, command);
     case KILN_GPU_HOST_CALL:
       return call_host(r, command);
+    case KILN_GPU_LIBRARY_CALL:
+      return call_library(r, command);
     case KILN_GPU_BLOCK:
       break;
   }

@@ -13,6 +13,7 @@ typedef struct kiln_subset_t {
 } kiln_subset_t;
 
 void kiln_peers_deinit(kiln_peers_t *peers) {
+  if (peers->links) peers->destroy_links(peers->links);
   for (kiln_subset_t *subset = peers->subsets, *next; subset; subset = next) {
     next = subset->next;
     kiln_comm_destroy(subset->comm);
@@ -63,8 +64,14 @@ static kiln_status_t permute(kiln_comm_t *comm, const kiln_collective_t *c, int 
   return kiln_comm_group_end();
 }
 
-static kiln_status_t find_group(kiln_context_t *context, const kiln_collective_t *c,
-                                kiln_comm_t **out_group) {
+kiln_status_t kiln_collective_group(kiln_context_t *context, const kiln_collective_t *c,
+                                    kiln_comm_t **out_group) {
+  if (!context->peers) {
+    return kiln_errorf(KILN_FAILED_PRECONDITION, "a program for %d devices was run on one",
+                       c->device_count);
+  }
+  *out_group = context->peers->comm;
+  if (c->exchange == KILN_EXCHANGE_PERMUTE) return KILN_OK;
   int place = 0;
   while (c->devices[place] != context->device_index) place++;
   const int *group = c->devices + (place - place % c->group_size);
@@ -76,15 +83,8 @@ kiln_status_t kiln_routine_collective(kiln_context_t *context, const void *descr
   const kiln_collective_t *c = descriptor;
   const void *input = buffers[0];
   void *output = buffers[1];
-  if (!context->peers) {
-    return kiln_errorf(KILN_FAILED_PRECONDITION, "a program for %d devices was run on one",
-                       c->device_count);
-  }
-  if (c->exchange == KILN_EXCHANGE_PERMUTE) {
-    return permute(context->peers->comm, c, context->device_index, input, output);
-  }
   kiln_comm_t *group = NULL;
-  KILN_TRY(find_group(context, c, &group));
+  KILN_TRY(kiln_collective_group(context, c, &group));
   switch (c->exchange) {
     case KILN_EXCHANGE_ALL_REDUCE:
       return kiln_comm_all_reduce(group, input, output, c->count, c->dtype, c->op);
@@ -92,6 +92,8 @@ kiln_status_t kiln_routine_collective(kiln_context_t *context, const void *descr
       return kiln_comm_all_gather(group, input, output, c->count, c->dtype);
     case KILN_EXCHANGE_REDUCE_SCATTER:
       return kiln_comm_reduce_scatter(group, input, output, c->count, c->dtype, c->op);
+    case KILN_EXCHANGE_PERMUTE:
+      return permute(group, c, context->device_index, input, output);
     default:
       return kiln_comm_all_to_all(group, input, output, c->count, c->dtype);
   }

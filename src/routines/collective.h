@@ -27,11 +27,18 @@ typedef struct kiln_collective_t {
 struct kiln_peers_t {
   kiln_comm_t *comm;              // whose ranks are the program's devices
   struct kiln_subset_t *subsets;  // those that collectives have needed so far
+  // What a GPU's library keeps for the same ranks, and how that is freed. Both may be null.
+  void *links;
+  void (*destroy_links)(void *links);
 };
 
 // A view of some ranks, which lives as long as `peers`.
 KILN_MUST_USE kiln_status_t kiln_peers_subset(kiln_peers_t *peers, const int *ranks, int count,
                                               kiln_comm_t **out_comm);
+// The ranks with which the context's device does the collective. For a permutation, all.
+KILN_MUST_USE kiln_status_t kiln_collective_group(kiln_context_t *context,
+                                                  const kiln_collective_t *c,
+                                                  kiln_comm_t **out_group);
 // Destroys the communicator too, and leaves the struct zeroed.
 void kiln_peers_deinit(kiln_peers_t *peers);
 

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/table.h"
@@ -81,9 +80,6 @@ kiln_status_t kiln_winners_add(kiln_winner_t winner) {
 }
 
 void kiln_winners_warn(kiln_status_t status) {
-  static atomic_flag has_warned = ATOMIC_FLAG_INIT;
-  if (status && !atomic_flag_test_and_set(&has_warned)) {
-    fprintf(stderr, "kiln: warning: %s. Kiln goes on without it.\n", kiln_status_message(status));
-  }
-  kiln_status_free(status);
+  static atomic_bool has_warned;
+  kiln_warn_once(&has_warned, status);
 }

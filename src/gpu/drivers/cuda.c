@@ -1,12 +1,12 @@
 // NVIDIA's GPUs, through the driver API. Kiln shares each one's primary context with the rest of
 // the process, and leaves every thread's current context as it found it.
+#include "gpu/drivers/cuda.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/library.h"
-#include "gpu/drivers/cuda_api.h"
-#include "gpu/drivers/driver.h"
 #include "gpu/drivers/nvrtc.h"
 #include "gpu/program.h"
 
@@ -19,10 +19,7 @@ static struct {
   int count;
 } found;
 
-typedef struct device_t {
-  int id, capability;
-  void *context, *stream;
-} device_t;
+typedef kiln_cuda_device_t device_t;
 
 static const char *describe_error(int code) {
   const char *text = NULL;
@@ -50,6 +47,42 @@ static kiln_status_t lost_context(void) {
   (cu.CtxPushCurrent_v2((device)->context) \
        ? lost_context()                    \
        : check(leave_context(cu.name(__VA_ARGS__)), "cu" #name))
+
+kiln_status_t kiln_cuda_enter(const kiln_cuda_device_t *device) {
+  return cu.CtxPushCurrent_v2(device->context) ? lost_context() : KILN_OK;
+}
+
+kiln_status_t kiln_cuda_leave(kiln_status_t status) {
+  leave_context(0);
+  return status;
+}
+
+kiln_status_t kiln_cuda_side_init(kiln_cuda_side_t *side) {
+  *side = (kiln_cuda_side_t){0};
+  KILN_TRY(CALL(StreamCreate, &side->stream, KILN_CU_STREAM_NON_BLOCKING));
+  return CALL(EventCreate, &side->event, KILN_CU_EVENT_DISABLE_TIMING);
+}
+
+void kiln_cuda_side_deinit(kiln_cuda_side_t *side) {
+  if (side->event) cu.EventDestroy_v2(side->event);
+  if (side->stream) cu.StreamDestroy_v2(side->stream);
+}
+
+kiln_status_t kiln_cuda_side_follow(const kiln_cuda_side_t *side,
+                                    const kiln_cuda_device_t *device) {
+  KILN_TRY(CALL(EventRecord, side->event, device->stream));
+  return CALL(StreamWaitEvent, side->stream, side->event, 0);
+}
+
+kiln_status_t kiln_cuda_side_clear(const kiln_cuda_side_t *side, void *data, size_t size_bytes) {
+  return CALL(MemsetD8Async, (uintptr_t)data, 0, size_bytes, side->stream);
+}
+
+kiln_status_t kiln_cuda_side_poll(const kiln_cuda_side_t *side, bool *out_is_done) {
+  int code = cu.StreamQuery(side->stream);
+  *out_is_done = code != KILN_CUDA_ERROR_NOT_READY;
+  return *out_is_done ? check(code, "cuStreamQuery") : KILN_OK;
+}
 
 static kiln_status_t list_devices(void) {
   static const kiln_library_t library = {
@@ -86,6 +119,8 @@ static kiln_status_t describe(device_t *device, kiln_gpu_facts_t *out_facts) {
                 device->id));
   KILN_TRY(CALL(DeviceGetAttribute, &minor, KILN_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
                 device->id));
+  KILN_TRY(CALL(DeviceGetUuid_v2, &device->uuid, device->id));
+  out_facts->has_tensor_cores = major >= 8;
   device->capability = 10 * major + minor;
   out_facts->memory_bytes = (int64_t)memory_bytes;
   snprintf(out_facts->compiler, sizeof out_facts->compiler, "sm_%d; NVRTC %d", device->capability,

@@ -8,6 +8,8 @@
 // Columns: CUDA's name, value.
 #define KILN_CUDA_CONSTANTS(X)                        \
   X(CUDA_ERROR_OUT_OF_MEMORY, 2)                      \
+  X(CUDA_ERROR_NOT_READY, 600)                        \
+  X(CU_EVENT_DISABLE_TIMING, 2)                       \
   X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
   X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
   X(CU_STREAM_NON_BLOCKING, 1)
@@ -19,6 +21,10 @@ enum {
 };
 
 typedef unsigned long long kiln_cuda_address_t;
+
+typedef struct kiln_cuda_uuid_t {
+  char bytes[16];
+} kiln_cuda_uuid_t;
 
 typedef struct kiln_cuda_node_t {
   void *function;
@@ -35,6 +41,7 @@ typedef struct kiln_cuda_node_t {
   X(DeviceGetCount, (int *))                                                                       \
   X(DeviceGet, (int *, int))                                                                       \
   X(DeviceGetName, (char *, int, int))                                                             \
+  X(DeviceGetUuid_v2, (kiln_cuda_uuid_t *, int))                                                   \
   X(DeviceGetAttribute, (int *, int, int))                                                         \
   X(DeviceTotalMem_v2, (size_t *, int))                                                            \
   X(DevicePrimaryCtxRetain, (void **, int))                                                        \
@@ -43,6 +50,13 @@ typedef struct kiln_cuda_node_t {
   X(CtxPopCurrent_v2, (void **))                                                                   \
   X(StreamCreate, (void **, unsigned))                                                             \
   X(StreamSynchronize, (void *))                                                                   \
+  X(StreamQuery, (void *))                                                                         \
+  X(StreamWaitEvent, (void *, void *, unsigned))                                                   \
+  X(StreamDestroy_v2, (void *))                                                                    \
+  X(EventCreate, (void **, unsigned))                                                              \
+  X(EventRecord, (void *, void *))                                                                 \
+  X(EventDestroy_v2, (void *))                                                                     \
+  X(MemsetD8Async, (kiln_cuda_address_t, unsigned char, size_t, void *))                           \
   X(MemAlloc_v2, (kiln_cuda_address_t *, size_t))                                                  \
   X(MemFree_v2, (kiln_cuda_address_t))                                                             \
   X(MemcpyHtoDAsync_v2, (kiln_cuda_address_t, const void *, size_t, void *))                       \

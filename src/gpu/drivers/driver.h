@@ -11,6 +11,7 @@ typedef struct kiln_gpu_facts_t {
   // The device, driver and compiler: all that decides what `compile` makes of a text.
   char compiler[256];
   int64_t memory_bytes;
+  bool has_tensor_cores;  // those of sm_80 and later, with asynchronous copies
 } kiln_gpu_facts_t;
 
 // Its data comes from malloc.

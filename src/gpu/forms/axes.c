@@ -53,6 +53,19 @@ bool kiln_gpu_runs_along(const kiln_index_t *index, int number) {
   return kiln_index_stride(index, number, &stride) && llabs(stride) == 1;
 }
 
+bool kiln_gpu_is_vector(const kiln_index_t *index, int number, int64_t width) {
+  int64_t stride;
+  if (!kiln_index_stride(index, number, &stride) || stride != 1 || index->offset % width) {
+    return false;
+  }
+  for (size_t i = 0; i < index->term_count; i++) {
+    const kiln_term_t *term = &index->terms[i];
+    bool is_own = term->atom->kind == KILN_ATOM_VARIABLE && term->atom->number == number;
+    if (!is_own && term->coefficient % width) return false;
+  }
+  return true;
+}
+
 int kiln_gpu_count_along(const kiln_stage_t *stage, int number, bool of_stores) {
   int count = 0;
   for (size_t i = 0; of_stores && i < stage->stores.count; i++) {

@@ -29,6 +29,8 @@ static inline int kiln_gpu_fastest(const kiln_gpu_axes_t *axes) {
 
 // Whether the index steps by one element, up or down, with the variable.
 bool kiln_gpu_runs_along(const kiln_index_t *index, int number);
+// Whether every `width` points of the variable touch one aligned vector. Buffers are aligned.
+bool kiln_gpu_is_vector(const kiln_index_t *index, int number, int64_t width);
 // How many of the stage's loads, or stores, do so.
 int kiln_gpu_count_along(const kiln_stage_t *stage, int number, bool of_stores);
 // Makes the axis along which most memory lies the fastest, so that neighbours' accesses coalesce.

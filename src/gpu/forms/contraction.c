@@ -1,5 +1,7 @@
 #include "gpu/forms/contraction.h"
 
+#include <inttypes.h>
+
 static bool is_op(const kiln_expr_t *expr, kiln_op_t op) {
   return expr->kind == KILN_EXPR_POINTWISE && expr->op == op;
 }
@@ -51,4 +53,13 @@ bool kiln_gpu_find_contraction(const kiln_stage_t *stage, kiln_gpu_contraction_t
     c->sides[1] = first;
   }
   return true;
+}
+
+void kiln_gpu_store_sum(kiln_gpu_writer_t *w, const kiln_stage_t *stage,
+                        const kiln_gpu_contraction_t *c, const char *sum) {
+  kiln_gpu_open(w, "if (line0 < %" PRId64 " && line1 < %" PRId64 ")", c->sides[0].lines.points,
+                c->sides[1].lines.points);
+  kiln_gpu_define_axes(w, &c->sides[0].lines, "line0");
+  kiln_gpu_define_axes(w, &c->sides[1].lines, "line1");
+  kiln_gpu_store_totals(w, stage, (const char *[]){sum});
 }

@@ -18,5 +18,8 @@ typedef struct kiln_gpu_contraction_t {
 } kiln_gpu_contraction_t;
 
 bool kiln_gpu_find_contraction(const kiln_stage_t *stage, kiln_gpu_contraction_t *out_contraction);
+// Does the stage's stores for the sum at line0 and line1, if the result has such a place.
+void kiln_gpu_store_sum(kiln_gpu_writer_t *w, const kiln_stage_t *stage,
+                        const kiln_gpu_contraction_t *c, const char *sum);
 
 #endif

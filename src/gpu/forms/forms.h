@@ -25,6 +25,10 @@ void kiln_gpu_write_transpose(kiln_gpu_writer_t *w, const kiln_stage_t *stage);
 bool kiln_gpu_suits_product(const kiln_stage_t *stage);
 void kiln_gpu_write_product(kiln_gpu_writer_t *w, const kiln_stage_t *stage);
 
+// The same on tensor cores, for f16, bf16 and tf32. It writes nothing and returns false unless the
+// tuner has picked it: that compares its results with those of the form above, on the device.
+bool kiln_gpu_write_tensor_product(kiln_gpu_writer_t *w, const kiln_stage_t *stage);
+
 // Picks among them.
 void kiln_gpu_write_stage(kiln_gpu_writer_t *w, const kiln_stage_t *stage);
 

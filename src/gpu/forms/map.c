@@ -8,18 +8,8 @@ enum {
   MAX_VECTOR_EXPRS = 100,       // above which memory is not what limits
 };
 
-// Whether every four points of the variable touch one aligned vector. Buffers are aligned.
 static bool is_vector(const kiln_index_t *index, int number) {
-  int64_t stride;
-  if (!kiln_index_stride(index, number, &stride) || stride != 1 || index->offset % WIDTH) {
-    return false;
-  }
-  for (size_t i = 0; i < index->term_count; i++) {
-    const kiln_term_t *term = &index->terms[i];
-    bool is_own = term->atom->kind == KILN_ATOM_VARIABLE && term->atom->number == number;
-    if (!is_own && term->coefficient % WIDTH) return false;
-  }
-  return true;
+  return kiln_gpu_is_vector(index, number, WIDTH);
 }
 
 static bool suits_vectors(const kiln_stage_t *stage, const kiln_gpu_axes_t *axes) {

@@ -134,11 +134,7 @@ static void store(const product_t *p) {
     kiln_gpu_line(w, "const %s line%d = first%d + %s;", w->index_type, side, side,
                   held_line(p, side, side ? "column" : "row"));
   }
-  kiln_gpu_open(w, "if (line0 < %" PRId64 " && line1 < %" PRId64 ")", p->c.sides[0].lines.points,
-                p->c.sides[1].lines.points);
-  kiln_gpu_define_axes(w, &p->c.sides[0].lines, "line0");
-  kiln_gpu_define_axes(w, &p->c.sides[1].lines, "line1");
-  kiln_gpu_store_totals(w, p->stage, (const char *[]){"sums[row][column]"});
+  kiln_gpu_store_sum(w, p->stage, &p->c, "sums[row][column]");
 }
 
 void kiln_gpu_write_product(kiln_gpu_writer_t *w, const kiln_stage_t *stage) {

@@ -53,6 +53,30 @@ static const char cuda[] =
     "  unsigned short h; asm(\"cvt.rn.f16.f32 %0, %1;\" : \"=h\"(h) : \"f\"(x)); return h;\n"
     "}\n";
 
+// The text uses these only under TENSOR_CORES, and has plain code otherwise. A copy without a
+// source gives zeros. A fragment is four matrices of 8 lines by 16 bytes, spread over a warp.
+static const char tensor_cores[] =
+    "#if __CUDA_ARCH__ >= 800\n"
+    "#define TENSOR_CORES\n"
+    "FUNCTION void start_copy(void *to, const void *from, bool has_source) {\n"
+    "  asm volatile(\"cp.async.cg.shared.global [%0], [%1], 16, %2;\" ::\n"
+    "    \"r\"((unsigned)__cvta_generic_to_shared(to)), \"l\"(__cvta_generic_to_global(from)),\n"
+    "    \"r\"(has_source ? 16 : 0) : \"memory\");\n"
+    "}\n"
+    "#define END_COPIES() asm volatile(\"cp.async.commit_group;\" ::: \"memory\")\n"
+    "#define AWAIT_COPIES(left) asm volatile(\"cp.async.wait_group \" #left \";\" ::: \"memory\")\n"
+    "#define LOAD_FRAGMENT(order, x, from) asm volatile( \\\n"
+    "  \"ldmatrix.sync.aligned.m8n8.x4\" order \".shared.b16 {%0, %1, %2, %3}, [%4];\" : \\\n"
+    "  \"=r\"(x[0]), \"=r\"(x[1]), \"=r\"(x[2]), \"=r\"(x[3]) : \\\n"
+    "  \"r\"((unsigned)__cvta_generic_to_shared(from)) : \"memory\")\n"
+    "#define MULTIPLY(shape, type, c, a, b0, b1) asm volatile( \\\n"
+    "  \"mma.sync.aligned.\" shape \".row.col.f32.\" type \".\" type \".f32 \" \\\n"
+    "  \"{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};\" : \\\n"
+    "  \"+f\"(c[0]), \"+f\"(c[1]), \"+f\"(c[2]), \"+f\"(c[3]) : \\\n"
+    "  \"r\"(a[0]), \"r\"(a[1]), \"r\"(a[2]), \"r\"(a[3]), \"r\"(b0), \"r\"(b1))\n"
+    "#define ROUND_TO_TF32(x) asm(\"cvt.rna.tf32.f32 %0, %1;\" : \"=r\"(x) : \"f\"(F32(x)))\n"
+    "#endif\n";
+
 static const char hip[] =
     "#pragma clang fp contract(off)\n"
     "typedef double f64; typedef signed char s8;\n"
@@ -85,6 +109,11 @@ static const char common[] =
     "typedef int s32; typedef unsigned u32; typedef float f32;\n"
     "#define HIGH_u32(x, y) (u32)((u64)(x) * (y) >> 32)\n"
     "#define ALIGNED(bytes) __attribute__((aligned(bytes)))\n"
+    "#ifndef TENSOR_CORES\n"
+    "#define END_COPIES()\n"
+    "#define AWAIT_COPIES(left)\n"
+    "#endif\n"
+    "#define ROLLED _Pragma(\"unroll 1\")\n"
     "#ifndef UNROLL\n"
     "#define UNROLL _Pragma(\"unroll\")\n"
     "#endif\n\n";
@@ -92,5 +121,6 @@ static const char common[] =
 void kiln_gpu_print_prelude(kiln_text_t *text, kiln_gpu_dialect_t dialect) {
   static const char *const preludes[] = {
       [KILN_CUDA] = cuda, [KILN_HIP] = hip, [KILN_OPENCL] = opencl};
-  kiln_text_printf(text, "%s%s", preludes[dialect], common);
+  kiln_text_printf(text, "%s%s%s", preludes[dialect], dialect == KILN_CUDA ? tensor_cores : "",
+                   common);
 }

@@ -6,6 +6,7 @@
 void kiln_gpu_begin_kernel(kiln_gpu_writer_t *w, int64_t threads, int64_t tile_count) {
   kiln_arena_clear(w->arena);
   *w = (kiln_gpu_writer_t){.arena = w->arena,
+                           .options = w->options,
                            .functions = w->functions,
                            .names = w->names,
                            .launch = {.groups = tile_count, .threads = threads},

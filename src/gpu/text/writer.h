@@ -5,6 +5,7 @@
 #ifndef KILN_GPU_TEXT_WRITER_H
 #define KILN_GPU_TEXT_WRITER_H
 
+#include "base/options.h"
 #include "gpu/program.h"
 #include "gpu/text/functions.h"
 #include "kernel/program.h"
@@ -24,6 +25,7 @@ typedef struct kiln_gpu_local_t {
 
 typedef struct kiln_gpu_writer_t {
   kiln_arena_t *arena;  // cleared after each kernel
+  const kiln_options_t *options;
   kiln_gpu_functions_t *functions;
   const char **names;  // by expression id; null if it is not known here
   kiln_gpu_launch_t launch;
