@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/device/flag.h"
 #include "cli/driver/session.h"
 
 static const kiln_driver_op_t *const ops[] = {
@@ -82,6 +83,7 @@ static bool read_flags(line_t *line) {
       {"tolerance", 0, "", "the largest error that verifies, in place of the type's own", false},
       {"time", 't', "0", "print times", false},
       {"iter", 'i', op->iterations, "runs of each pass", false},
+      KILN_DEVICE_FLAG,
       {"wall", 'w', "0", kiln_no_effect, false}};
   s->flag_count = op->flag_count + KILN_COUNTOF(common);
   s->flags = KILN_NEW(s->arena, kiln_flag_t, s->flag_count);
@@ -98,6 +100,7 @@ static bool read_flags(line_t *line) {
     s->searches = kiln_driver_switch(s, "search");
     s->search_seconds = (double)kiln_driver_size(s, "seconds");
   }
+  kiln_driver_try(s, kiln_device_options(kiln_driver_flag(s, "device"), &s->options));
   s->verifies = kiln_driver_switch(s, "verify");
   s->prints_times = kiln_driver_switch(s, "time");
   s->iterations = kiln_driver_size(s, "iter");

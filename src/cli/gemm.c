@@ -4,11 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/options.h"
 #include "cli/commands.h"
+#include "cli/device/flag.h"
 #include "cli/gemm/report.h"
 #include "cli/gemm/verify.h"
 #include "explain/limits.h"
+#include "gpu/device.h"
 #include "runtime/memory.h"
 #include "runtime/pool.h"
 
@@ -16,6 +17,7 @@ enum { ROUNDS = 5, MOST_ITERATIONS = 1000000000 };
 
 enum {
   SHAPES = KILN_PROBLEM_FLAG_COUNT,
+  DEVICE,
   PROVIDERS,
   OPERATION,
   VERIFIES,
@@ -33,7 +35,9 @@ enum {
 
 static const kiln_flag_t own_flags[FLAG_COUNT] = {
     [SHAPES] = {"shapes", .help = "a file, each line of which overrides the flags above"},
-    {"providers", .value = "kiln", .help = "some of kiln,openblas,onednn,mkl,libxsmm; or all"},
+    KILN_DEVICE_FLAG,
+    {"providers", .value = "kiln",
+     .help = "some of kiln,openblas,onednn,mkl,libxsmm, or on cuda of kiln,cublas; or all"},
     {"operation", .value = "gemm", .help = "the only one"},
     {"verification-enabled", .value = "true", .help = "check each provider's results"},
     {"profiling-enabled", .value = "true", .help = "time each provider"},
@@ -50,6 +54,7 @@ static const kiln_flag_t own_flags[FLAG_COUNT] = {
 typedef struct profiler_t {
   kiln_arena_t arena;
   kiln_flag_t flags[FLAG_COUNT];
+  kiln_options_t options;
   kiln_gemm_problems_t problems;
   const char *csv_path;
   bool verifies, profiles, prints_csv, appends;
@@ -107,16 +112,21 @@ static void add_provider(profiler_t *p, const kiln_gemm_provider_t *provider) {
 }
 
 static void load_providers(profiler_t *p) {
-  static const kiln_gemm_provider_t *const known[KILN_MAX_PROVIDERS] = {
+  static const kiln_gemm_provider_t *const on_cpu[KILN_MAX_PROVIDERS] = {
       &kiln_gemm_by_kiln, &kiln_gemm_by_openblas, &kiln_gemm_by_onednn, &kiln_gemm_by_mkl,
       &kiln_gemm_by_libxsmm};
+  static const kiln_gemm_provider_t *const on_gpu[] = {&kiln_gemm_by_kiln_on_gpu,
+                                                       &kiln_gemm_by_cublas};
+  const kiln_gpu_t *gpu = p->options.gpu;
+  const kiln_gemm_provider_t *const *known = gpu ? on_gpu : on_cpu;
+  size_t known_count = gpu ? 1 + (gpu->driver == &kiln_cuda_driver) : KILN_MAX_PROVIDERS;
   // Idle threads still spin from one run to the next, but not for long after the last.
   setenv("OPENBLAS_THREAD_TIMEOUT", "23", 0);
   setenv("KMP_BLOCKTIME", "3", 0);
   char *rest = kiln_arena_format(&p->arena, "%s", p->flags[PROVIDERS].value);
   for (const char *name; (name = strsep(&rest, ","));) {
     bool is_known = false;
-    for (size_t i = 0; i < KILN_MAX_PROVIDERS; i++) {
+    for (size_t i = 0; i < known_count; i++) {
       if (strcmp(name, "all") != 0 && strcmp(name, known[i]->name) != 0) continue;
       add_provider(p, known[i]);
       is_known = true;
@@ -150,8 +160,7 @@ static kiln_status_t prepare(const profiler_t *p, trial_t *t) {
     t->calls[i] = t->shared;
     kiln_status_t status = provider->prepare(&t->calls[i]);
     if (!status) t->results[i].disposition = KILN_NOT_VERIFIED;
-    if (status &&
-        (provider == &kiln_gemm_by_kiln || kiln_status_code(status) != KILN_UNIMPLEMENTED)) {
+    if (status && (!provider->load || kiln_status_code(status) != KILN_UNIMPLEMENTED)) {
       return status;
     }
     kiln_status_free(status);
@@ -188,7 +197,10 @@ static kiln_status_t time_round(const profiler_t *p, trial_t *t, int round) {
     if (!is_runnable(t->results[i])) continue;
     if (p->report.provider_count > 1 && p->report.thread_count > 1) kiln_await_idle_threads();
     kiln_timing_t timing;
-    KILN_TRY(kiln_measure(p->report.providers[i]->run, &t->calls[i], repeats, &timing));
+    const kiln_gemm_provider_t *provider = p->report.providers[i];
+    if (provider->rerun && !round && !p->verifies) KILN_TRY(provider->run(&t->calls[i]));
+    KILN_TRY(kiln_measure(provider->rerun ? provider->rerun : provider->run, &t->calls[i], repeats,
+                          &timing));
     double *seconds = &t->results[i].seconds;
     *seconds = round ? fmin(*seconds, timing.best_seconds) : timing.best_seconds;
   }
@@ -212,7 +224,7 @@ static kiln_status_t run_trial(profiler_t *p, trial_t *t) {
 }
 
 static kiln_status_t run_problem(profiler_t *p, const kiln_gemm_problem_t *problem) {
-  trial_t t = {.shared.problem = problem};
+  trial_t t = {.shared = {problem, .gpu_options = p->options.gpu ? &p->options : NULL}};
   kiln_status_t status = run_trial(p, &t);
   for (size_t i = 0; i < p->report.provider_count; i++) {
     if (p->report.providers[i]->release) p->report.providers[i]->release(t.calls[i].state);
@@ -229,18 +241,18 @@ static kiln_status_t cannot_write(const char *path) {
 
 static kiln_status_t profile(profiler_t *p) {
   kiln_gemm_report_t *r = &p->report;
-  kiln_options_t options;
   KILN_TRY(read_settings(p));
-  KILN_TRY(kiln_options_from_environment(&options));
-  r->thread_count = options.thread_count;
+  KILN_TRY(kiln_device_options(&p->flags[DEVICE], &p->options));
+  r->thread_count = p->options.thread_count;
+  if (p->options.gpu) r->gpu_name = p->options.gpu->facts.name;
   KILN_TRY(kiln_arena_run(&p->arena, set_up, p));
   *(p->prints_csv ? &r->csv : &r->table) = stdout;
   if (p->csv_path) r->csv = fopen(p->csv_path, p->appends ? "ae" : "we");
   if (p->csv_path && !r->csv) return cannot_write(p->csv_path);
-  if (p->profiles) {
+  if (p->profiles && !p->options.gpu) {
     kiln_await_idle_threads();
-    kiln_pool_set_threads(options.thread_count);
-    KILN_TRY(kiln_measure_peak(&options, &r->peak_flops));
+    kiln_pool_set_threads(p->options.thread_count);
+    KILN_TRY(kiln_measure_peak(&p->options, &r->peak_flops));
   }
   kiln_gemm_report_begin(r, p->csv_path && ftell(r->csv) > 0);
   for (size_t i = 0; i < p->problems.count; i++) KILN_TRY(run_problem(p, &p->problems.items[i]));

@@ -9,6 +9,8 @@
 #include "cli/gemm/provider.h"
 #include "comm/fabric.h"
 #include "gpu/device.h"
+#include "gpu/libraries/library.h"
+#include "gpu/libraries/nccl.h"
 #include "tune/database.h"
 #include "tune/sqlite.h"
 
@@ -65,6 +67,11 @@ static kiln_status_t print_gpus(const kiln_gpu_driver_t *driver) {
     printf("%-9s %d: %s, %" PRId64 " MiB\n", driver->name, i, gpu->facts.name,
            gpu->facts.memory_bytes >> 20);
   }
+  if (driver != &kiln_cuda_driver) return KILN_OK;
+  for (size_t i = 0; i < KILN_GPU_LIBRARY_COUNT; i++) {
+    print_library(kiln_gpu_libraries[i]->name, kiln_gpu_libraries[i]->load());
+  }
+  print_library("NCCL", kiln_nccl_load());
   return KILN_OK;
 }
 

@@ -16,6 +16,7 @@
 
 enum { FASTEST_IN_FINAL = 3, MAX_FINALISTS = FASTEST_IN_FINAL + 2, FINAL_ROUNDS = 7 };
 static const double final_share = 0.3;     // of a problem's time
+static const double library_share = 0.25;  // of a program's time
 static const double least_gain = 1.02;     // below which the cost model's choice stays
 static const double hopeless_ratio = 1.5;  // to the best, at which one run is enough
 static const double shortest_timing = 1e-3, longest_timing = 0.03;
@@ -211,11 +212,7 @@ static void settle(search_t *s, problem_t *problem, double deadline) {
 }
 
 // A choice can bring up further problems, as a convolution does that becomes a product.
-static void search_program(search_t *s, const kiln_graph_t *graph, double deadline) {
-  s->program.size = 0;
-  kiln_graph_print(&s->program, graph);
-  kiln_trial_destroy(s->trial);
-  s->trial = NULL;
+static void settle_all(search_t *s, double deadline) {
   for (;;) {
     const kiln_executable_t *best = compile(s, 0);
     problem_t *next = NULL;
@@ -225,10 +222,25 @@ static void search_program(search_t *s, const kiln_graph_t *graph, double deadli
       if (problem->is_met && !problem->is_settled && open_count++ == 0) next = problem;
     }
     if (!next) return;
-    if (!s->trial) require(s, kiln_trial_create(best, &s->trial));
+    if (!s->trial) require(s, kiln_trial_create(best, s->options.gpu, &s->trial));
     double now = kiln_seconds_now();
     settle(s, next, now + (deadline - now) / open_count);
   }
+}
+
+// On a GPU, Kiln's kernels first compete among themselves, so that a library meets their best.
+static void search_program(search_t *s, const kiln_graph_t *graph, double deadline) {
+  s->program.size = 0;
+  kiln_graph_print(&s->program, graph);
+  kiln_trial_destroy(s->trial);
+  s->trial = NULL;
+  kiln_library_use_t use = s->options.gpu_libraries;
+  if (s->options.gpu && use != KILN_USE_OFF) {
+    s->options.gpu_libraries = KILN_USE_OFF;
+    settle_all(s, deadline - library_share * (deadline - kiln_seconds_now()));
+    s->options.gpu_libraries = use;
+  }
+  settle_all(s, deadline);
 }
 
 static void open_database(search_t *s) {
@@ -245,7 +257,6 @@ static void open_database(search_t *s) {
 
 static void search(void *argument) {
   search_t *s = argument;
-  require(s, kiln_options_from_environment(&s->options));
   s->options.chooser = &s->chooser;
   s->options.dump_folder = NULL;
   open_database(s);
@@ -269,13 +280,14 @@ static void search(void *argument) {
   }
 }
 
-kiln_status_t kiln_search(const kiln_graph_t *const *programs, size_t count, double seconds,
-                          bool must_store) {
+kiln_status_t kiln_search(const kiln_graph_t *const *programs, size_t count,
+                          const kiln_options_t *options, double seconds, bool must_store) {
   search_t s = {.chooser = {choose},
                 .programs = programs,
                 .program_count = count,
                 .must_store = must_store,
                 .seconds = seconds,
+                .options = *options,
                 .program.arena = &s.arena};
   kiln_arena_init(&s.arena);
   kiln_status_t status = kiln_arena_run(&s.arena, search, &s);

@@ -2,6 +2,7 @@
 #ifndef KILN_CLI_SEARCH_H
 #define KILN_CLI_SEARCH_H
 
+#include "base/options.h"
 #include "graph/graph.h"
 
 // Searches for about `seconds` in all, with a progress bar on a terminal, and prints a line for
@@ -11,6 +12,7 @@
 //
 // The programs run on random arguments, so they should have no control flow. They are only read.
 KILN_MUST_USE kiln_status_t kiln_search(const kiln_graph_t *const *programs, size_t count,
-                                        double seconds, bool must_store);
+                                        const kiln_options_t *options, double seconds,
+                                        bool must_store);
 
 #endif

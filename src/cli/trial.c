@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/device/mirror.h"
 #include "cli/measure.h"
 #include "runtime/memory.h"
 
@@ -16,6 +17,7 @@ typedef struct array_t {
 struct kiln_trial_t {
   size_t parameter_count, array_count;
   void **buffers;
+  kiln_mirror_t *mirror;             // null on the CPU
   const kiln_executable_t *variant;  // that `buffers` are set for
   array_t arrays[];                  // the parameters, then the results
 };
@@ -41,9 +43,15 @@ static void set_buffers(kiln_trial_t *trial, const kiln_executable_t *variant) {
   }
 }
 
-static kiln_status_t run(void *argument) {
+static kiln_status_t rerun(void *argument) {
   const kiln_trial_t *trial = argument;
-  return kiln_executable_run(trial->variant, trial->buffers, NULL);
+  return trial->mirror ? kiln_mirror_rerun(trial->mirror, trial->variant)
+                       : kiln_executable_run(trial->variant, trial->buffers, NULL);
+}
+
+static kiln_status_t run(kiln_trial_t *trial) {
+  return trial->mirror ? kiln_mirror_run(trial->mirror, trial->variant, trial->buffers)
+                       : rerun(trial);
 }
 
 static kiln_status_t allocate(kiln_trial_t *trial, const kiln_executable_info_t *info) {
@@ -63,7 +71,8 @@ static kiln_status_t allocate(kiln_trial_t *trial, const kiln_executable_info_t 
   return KILN_OK;
 }
 
-kiln_status_t kiln_trial_create(const kiln_executable_t *first, kiln_trial_t **out_trial) {
+kiln_status_t kiln_trial_create(const kiln_executable_t *first, struct kiln_gpu_t *gpu,
+                                kiln_trial_t **out_trial) {
   const kiln_executable_info_t *info = kiln_executable_info(first);
   size_t count = info->parameter_count + info->result_count;
   kiln_trial_t *trial = *out_trial = calloc(1, sizeof *trial + count * sizeof(array_t));
@@ -73,6 +82,7 @@ kiln_status_t kiln_trial_create(const kiln_executable_t *first, kiln_trial_t **o
   trial->buffers = calloc(count + 1, sizeof(void *));
   if (!trial->buffers) return kiln_out_of_memory();
   KILN_TRY(allocate(trial, info));
+  if (gpu) KILN_TRY(kiln_mirror_create(gpu, info, &trial->mirror));
   set_buffers(trial, first);
   KILN_TRY(run(trial));
   for (size_t i = info->parameter_count; i < count; i++) {
@@ -87,6 +97,7 @@ void kiln_trial_destroy(kiln_trial_t *trial) {
     kiln_memory_free(array->data, array->size_bytes);
     kiln_memory_free(array->expected, array->size_bytes);
   }
+  kiln_mirror_destroy(trial->mirror);
   free(trial->buffers);
   free(trial);
 }
@@ -115,8 +126,9 @@ kiln_status_t kiln_trial_verify(kiln_trial_t *trial, const kiln_executable_t *va
     memset(trial->arrays[i].data, 0xff, (size_t)trial->arrays[i].size_bytes);
   }
   set_buffers(trial, variant);
+  if (trial->mirror) KILN_TRY(run(trial));
   double start = kiln_seconds_now();
-  KILN_TRY(run(trial));
+  KILN_TRY(rerun(trial));
   *out_seconds = kiln_seconds_now() - start;
   for (size_t i = trial->parameter_count; i < trial->array_count; i++) {
     if (agrees(&trial->arrays[i])) continue;
@@ -129,7 +141,7 @@ kiln_status_t kiln_trial_time(kiln_trial_t *trial, const kiln_executable_t *vari
                               double *out_best_seconds) {
   set_buffers(trial, variant);
   kiln_timing_t timing;
-  KILN_TRY(kiln_measure(run, trial, (kiln_repeats_t){.seconds = seconds}, &timing));
+  KILN_TRY(kiln_measure(rerun, trial, (kiln_repeats_t){.seconds = seconds}, &timing));
   *out_best_seconds = timing.best_seconds;
   return KILN_OK;
 }

@@ -6,9 +6,10 @@
 
 typedef struct kiln_trial_t kiln_trial_t;
 
-// The results of `first` become the expected ones. Destroy *out_trial after a failure too.
+// The results of `first` become the expected ones. `gpu` is the one that it was compiled for, or
+// null. Destroy *out_trial after a failure too.
 KILN_MUST_USE kiln_status_t kiln_trial_create(const kiln_executable_t *first,
-                                              kiln_trial_t **out_trial);
+                                              struct kiln_gpu_t *gpu, kiln_trial_t **out_trial);
 void kiln_trial_destroy(kiln_trial_t *trial);
 
 // One run, which fails if the results differ from the expected ones by more than rounding.

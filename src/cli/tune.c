@@ -5,11 +5,12 @@
 
 #include "cli/commands.h"
 #include "cli/contractions.h"
+#include "cli/device/flag.h"
 #include "cli/files.h"
 #include "cli/gemm/provider.h"
 #include "cli/search.h"
 
-enum { SHAPES = KILN_PROBLEM_FLAG_COUNT, SECONDS, FLAG_COUNT };
+enum { SHAPES = KILN_PROBLEM_FLAG_COUNT, SECONDS, DEVICE, FLAG_COUNT };
 
 static const char usage[] =
     "kiln tune [gemm] --m=M --n=N --k=K [--FLAG=VALUE ...]\n"
@@ -74,7 +75,8 @@ static void list_programs(void *argument) {
 kiln_status_t kiln_command_tune(int argc, char **argv) {
   if (argc > 1 && strcmp(argv[1], "gemm") == 0) argc--, argv++;
   tuning_t t = {.flags = {[SHAPES] = {"shapes", .help = "a file of such flags, as for kiln gemm"},
-                          {"seconds", .value = "10", .help = "the time for the whole search"}}};
+                          {"seconds", .value = "10", .help = "the time for the whole search"},
+                          KILN_DEVICE_FLAG}};
   memcpy(t.flags, kiln_problem_flags, sizeof kiln_problem_flags);
   int word_count = kiln_flags_separate(argc, argv);
   t.paths = argv + word_count;
@@ -85,11 +87,14 @@ kiln_status_t kiln_command_tune(int argc, char **argv) {
   if (helped) return KILN_OK;
   KILN_TRY(kiln_flag_real(&t.flags[SECONDS], &seconds));
   if (seconds <= 0) return kiln_flag_error(&t.flags[SECONDS], "a positive number");
+  kiln_options_t options;
+  KILN_TRY(kiln_device_options(&t.flags[DEVICE], &options));
 
   kiln_arena_init(&t.arena);
   kiln_status_t status = kiln_arena_run(&t.arena, list_programs, &t);
   free_entries(&t);
-  if (!status) status = kiln_search(t.found.programs.items, t.found.programs.count, seconds, true);
+  if (!status)
+    status = kiln_search(t.found.programs.items, t.found.programs.count, &options, seconds, true);
   kiln_arena_deinit(&t.arena);
   return status;
 }

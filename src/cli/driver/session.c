@@ -12,8 +12,15 @@ void kiln_driver_try(kiln_driver_t *s, kiln_status_t status) {
   if (status) kiln_arena_unwind(s->arena, status);
 }
 
-void kiln_driver_deinit(kiln_driver_t *s) {
+static void destroy_plan(kiln_driver_t *s) {
   kiln_plan_destroy(s->plan);
+  kiln_device_plan_destroy(s->device_plan);
+  s->plan = NULL;
+  s->device_plan = NULL;
+}
+
+void kiln_driver_deinit(kiln_driver_t *s) {
+  destroy_plan(s);
   for (size_t i = 0; i < s->tensors.count; i++) {
     kiln_memory_free(s->tensors.items[i]->data, s->tensors.items[i]->size_bytes);
   }
@@ -81,23 +88,25 @@ double *kiln_driver_copy(kiln_driver_t *s, const kiln_driver_tensor_t *t) {
 
 static kiln_status_t run_pass(void *argument) {
   const kiln_driver_t *s = argument;
-  return kiln_plan_run(s->primitive, s->plan, s->args);
+  return s->device_plan ? kiln_device_plan_rerun(s->device_plan)
+                        : kiln_plan_run(s->primitive, s->plan, s->args);
 }
 
 void kiln_driver_start(kiln_driver_t *s, const char *title, const kiln_primitive_t *primitive,
                        const void *desc, const void *args) {
-  kiln_plan_destroy(s->plan);
-  s->plan = NULL;
+  destroy_plan(s);
   s->title = title;
   s->primitive = primitive;
   s->args = args;
   if (s->searches) {
     const kiln_graph_t *graph = kiln_primitive_graph(s->arena, primitive, desc);
-    kiln_driver_try(s, kiln_search(&graph, 1, s->search_seconds, false));
+    kiln_driver_try(s, kiln_search(&graph, 1, &s->options, s->search_seconds, false));
   }
-  kiln_driver_try(s, kiln_plan_create(primitive, desc, &s->plan));
+  kiln_driver_try(s, s->options.gpu
+                         ? kiln_device_plan_create(primitive, desc, &s->options, &s->device_plan)
+                         : kiln_plan_create(primitive, desc, &s->plan));
   kiln_driver_fill(s);
-  kiln_driver_try(s, run_pass(s));
+  kiln_driver_try(s, s->device_plan ? kiln_device_plan_run(s->device_plan, args) : run_pass(s));
 }
 
 // The first run, which meets fresh memory, is not timed.
@@ -106,7 +115,8 @@ void kiln_driver_finish(kiln_driver_t *s, const char *names, const char *values,
   kiln_timing_t timing = {0};
   if (repeats.iterations) kiln_driver_try(s, kiln_measure(run_pass, s, repeats, &timing));
   if (!s->prints_times) return;
-  const kiln_executable_info_t *info = kiln_plan_info(s->plan);
+  const kiln_executable_info_t *info =
+      s->device_plan ? kiln_executable_info(s->device_plan->executable) : kiln_plan_info(s->plan);
   double ns = timing.mean_seconds * 1e9;
   printf("Kernel Time %s Elapsed: %f ms (average), %f ms (best)\n", s->title, ns / 1e6,
          timing.best_seconds * 1e3);

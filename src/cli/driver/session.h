@@ -4,6 +4,7 @@
 #define KILN_CLI_DRIVER_SESSION_H
 
 #include "api/plan.h"
+#include "cli/device/plan.h"
 #include "cli/flags.h"
 #include "cli/measure.h"
 
@@ -23,6 +24,7 @@ typedef struct kiln_driver_t {
   kiln_arena_t *arena;
   kiln_flag_t *flags;
   size_t flag_count;
+  kiln_options_t options;
   kiln_dtype_t dtype, parameter_dtype, result_dtype;
   bool verifies, prints_times, searches;
   int64_t iterations;
@@ -35,6 +37,7 @@ typedef struct kiln_driver_t {
   const char *title;
   const kiln_primitive_t *primitive;
   kiln_plan_t *plan;
+  kiln_device_plan_t *device_plan;  // in its place, on a GPU
   const void *args;
 } kiln_driver_t;
 

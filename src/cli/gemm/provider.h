@@ -2,6 +2,7 @@
 #ifndef KILN_CLI_GEMM_PROVIDER_H
 #define KILN_CLI_GEMM_PROVIDER_H
 
+#include "base/options.h"
 #include "cli/gemm/problem.h"
 #include "cli/measure.h"
 
@@ -9,7 +10,8 @@
 typedef struct kiln_provider_call_t {
   const kiln_gemm_problem_t *problem;
   void *operands[KILN_OPERAND_COUNT];
-  void *state;  // the provider's
+  void *state;                        // the provider's
+  const kiln_options_t *gpu_options;  // null on the CPU
 } kiln_provider_call_t;
 
 typedef struct kiln_gemm_provider_t {
@@ -20,10 +22,13 @@ typedef struct kiln_gemm_provider_t {
   kiln_status_t (*prepare)(kiln_provider_call_t *call);
   kiln_work_t run;               // takes the call
   void (*release)(void *state);  // accepts null; may be null itself
+  kiln_work_t rerun;             // on a GPU, what is timed: a run without the copies
 } kiln_gemm_provider_t;
 
 extern const kiln_gemm_provider_t kiln_gemm_by_kiln, kiln_gemm_by_openblas, kiln_gemm_by_mkl,
     kiln_gemm_by_onednn, kiln_gemm_by_libxsmm;
+// On a GPU: Kiln's own kernels, and cuBLASLt as Kiln calls it.
+extern const kiln_gemm_provider_t kiln_gemm_by_kiln_on_gpu, kiln_gemm_by_cublas;
 
 // What Kiln compiles for the problem. It lives in the arena, where failures go.
 struct kiln_graph_t *kiln_gemm_problem_graph(kiln_arena_t *arena,

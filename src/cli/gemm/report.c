@@ -47,8 +47,10 @@ static void write_row(const kiln_gemm_report_t *r, const kiln_gemm_problem_t *p,
   fprintf(r->csv, ",%.15g,%.15g,%" PRId64 ",%" PRId64 ",%d,%" PRId64 ",%.0f,%.6g", p->alpha,
           p->beta, p->batch, p->split_k, r->thread_count, bytes, flops, flops / (double)bytes);
   if (seconds > 0) {
-    fprintf(r->csv, ",%.6g,%.6g,%.6g,%.4g\n", 1e3 * seconds, 1e-9 * (double)bytes / seconds,
-            1e-9 * flops / seconds, percent_of_peak(r, p, seconds));
+    fprintf(r->csv, ",%.6g,%.6g,%.6g,", 1e3 * seconds, 1e-9 * (double)bytes / seconds,
+            1e-9 * flops / seconds);
+    if (r->peak_flops > 0) fprintf(r->csv, "%.4g", percent_of_peak(r, p, seconds));
+    fputc('\n', r->csv);
   } else {
     fputs(",,,,\n", r->csv);
   }
@@ -63,6 +65,7 @@ void kiln_gemm_report_begin(const kiln_gemm_report_t *r, bool csv_has_heading) {
         r->csv);
   }
   if (!r->table) return;
+  if (r->gpu_name) fprintf(r->table, "GFLOP/s on %s.\n\n", r->gpu_name);
   if (r->peak_flops > 0) {
     fprintf(r->table,
             "GFLOP/s on %d thread%s. The measured peak is %.1f in f32, and %.1f in f64.\n\n",
@@ -72,7 +75,8 @@ void kiln_gemm_report_begin(const kiln_gemm_report_t *r, bool csv_has_heading) {
   fprintf(r->table, "%4s %6s %6s %6s %5s  %-6s %-6s %-6s", "#", "m", "n", "k", "batch", "A", "B",
           "C");
   for (size_t i = 0; i < r->provider_count; i++) fprintf(r->table, " %8s", r->providers[i]->name);
-  fprintf(r->table, " %7s%s\n", "of peak", r->provider_count > 1 ? " vs best" : "");
+  fprintf(r->table, "%s%s\n", r->gpu_name ? "" : " of peak",
+          r->provider_count > 1 ? " vs best" : "");
 }
 
 static void print_cell(FILE *table, const kiln_gemm_problem_t *p, kiln_gemm_result_t result) {
@@ -99,7 +103,7 @@ static void print_line(kiln_gemm_report_t *r, const kiln_gemm_problem_t *p,
     print_cell(r->table, p, results[i]);
     if (i && results[i].seconds > 0) best_other = fmin(best_other, results[i].seconds);
   }
-  if (first > 0) fprintf(r->table, " %6.1f%%", percent_of_peak(r, p, first));
+  if (first > 0 && !r->gpu_name) fprintf(r->table, " %6.1f%%", percent_of_peak(r, p, first));
   if (first > 0 && isfinite(best_other)) {
     double ratio = best_other / first;
     fprintf(r->table, " %6.2fx", ratio);

@@ -27,7 +27,8 @@ typedef struct kiln_gemm_report_t {
   size_t provider_count;
   const kiln_gemm_provider_t *providers[KILN_MAX_PROVIDERS];
   int thread_count;
-  double peak_flops;  // in f32; zero if nothing is timed
+  double peak_flops;     // in f32; zero on a GPU, or if nothing is timed
+  const char *gpu_name;  // null for the CPU
   // What the lines so far add up to.
   size_t problem_count, ratio_count, least_ratio_problem;
   double log_ratio_sum, least_ratio;

@@ -153,6 +153,6 @@ static kiln_status_t run(const blas_t *blas, const kiln_provider_call_t *call) {
 static kiln_status_t run_openblas(void *call) { return run(&openblas, call); }
 static kiln_status_t run_mkl(void *call) { return run(&mkl, call); }
 
-const kiln_gemm_provider_t kiln_gemm_by_openblas = {"openblas", load_openblas, prepare,
-                                                    run_openblas, NULL};
-const kiln_gemm_provider_t kiln_gemm_by_mkl = {"mkl", load_mkl, prepare, run_mkl, NULL};
+const kiln_gemm_provider_t kiln_gemm_by_openblas = {"openblas",   load_openblas, prepare,
+                                                    run_openblas, NULL,          NULL};
+const kiln_gemm_provider_t kiln_gemm_by_mkl = {"mkl", load_mkl, prepare, run_mkl, NULL, NULL};

@@ -124,4 +124,4 @@ static kiln_status_t run(void *argument) {
                        kiln_divide_up(FLOPS_PER_TASK, 2 * p->m * p->n * p->k));
 }
 
-const kiln_gemm_provider_t kiln_gemm_by_libxsmm = {"libxsmm", load, prepare, run, free};
+const kiln_gemm_provider_t kiln_gemm_by_libxsmm = {"libxsmm", load, prepare, run, free, NULL};

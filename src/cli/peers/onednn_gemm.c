@@ -140,4 +140,4 @@ static void release(void *state) {
   free(matmul);
 }
 
-const kiln_gemm_provider_t kiln_gemm_by_onednn = {"onednn", load, prepare, run, release};
+const kiln_gemm_provider_t kiln_gemm_by_onednn = {"onednn", load, prepare, run, release, NULL};
