@@ -44,3 +44,7 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT KILN_SANITIZE)
            COMMAND ${PROJECT_SOURCE_DIR}/scripts/with-two-hosts ${collectives} hosts)
   set_tests_properties(reference_cblas collectives_hosts PROPERTIES SKIP_RETURN_CODE 77)
 endif()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  include(gpu/checks.cmake)
+endif()

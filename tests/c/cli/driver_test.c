@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/driver/session.h"
+#include "support/gpu.h"
 #include "support/test.h"
 
 static kiln_status_t drive(kiln_arena_t *arena, const char *line) {
@@ -45,6 +46,15 @@ KILN_TEST(every_op_verifies) {
   }
 }
 
+// OpenCL takes seconds to compile each, so only CUDA has them all.
+KILN_TEST(ops_verify_on_a_gpu) {
+  if (!kiln_test_gpu()) skip();
+  const char *device = kiln_test_gpu()->driver->name;
+  for (size_t i = 0; i < KILN_COUNTOF(lines); i += strcmp(device, "cuda") == 0 ? 1 : 10) {
+    kiln_expect_ok(drive(arena, kiln_arena_format(arena, "%s --device %s", lines[i], device)));
+  }
+}
+
 KILN_TEST(rounding_fails_a_tolerance_of_zero) {
   static const char *const ops[] = {
       "conv -n 1 -k 2", "bnorm -n 3",      "layernorm -X 3x9 -o 1", "gemm -m 3 -V 1",
@@ -76,6 +86,7 @@ KILN_TEST(bad_lines_are_refused) {
       {"poolint8", "no op 'poolint8'"},
       {"conv --nothing 1", "unknown flag '--nothing'"},
       {"conv -n", "needs a value"},
+      {"conv --device cuda:", "expected cpu, cuda or opencl"},
       {"conv -n 0", "--batchsize (-n) is '0'"},
       {"conv -H 2", "spans 3 does not fit a height of 2"},
       {"conv -g 2", "a divisor"},
@@ -112,6 +123,7 @@ KILN_TEST(sizes_past_memory_are_refused) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_op_verifies),
+      cmocka_unit_test(ops_verify_on_a_gpu),
       cmocka_unit_test(rounding_fails_a_tolerance_of_zero),
       cmocka_unit_test(one_wrong_or_unwritten_element_fails),
       cmocka_unit_test(bad_lines_are_refused),

@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/gemm/verify.h"
+#include "support/gpu.h"
 #include "support/test.h"
 
 static char folder[] = "/tmp/kiln-gemm-XXXXXX";
@@ -62,6 +63,20 @@ KILN_TEST(the_peers_that_are_present_verify) {
   int count = count_of(csv, ",openblas,gemm,,passed,");
   if (!count) print_message("OpenBLAS is absent, so it is not tested\n");
   assert_true(count == 0 || count == 32);
+}
+
+KILN_TEST(a_gpu_has_providers_of_its_own) {
+  if (!kiln_test_gpu()) skip();
+  const char *device = kiln_test_gpu()->driver->name;
+  kiln_expect_ok(profile(
+      arena,
+      kiln_arena_format(arena,
+                        "--device=%s --m=40 --n=24 --k=32 --A=bf16,s8 --beta=2 --providers=all "
+                        "--profiling-iterations=1 --output=gpu",
+                        device)));
+  const char *csv = take_file(arena, "gpu.gemm.csv");
+  assert_int_equal(count_of(csv, ",kiln,gemm,,passed,"), 2);
+  assert_int_equal(count_of(csv, ",cublas,gemm,,passed,"), strcmp(device, "cuda") == 0);
 }
 
 KILN_TEST(a_file_of_shapes_is_timed_and_its_text_stays_text) {
@@ -157,6 +172,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_combination_is_verified_and_listed),
       cmocka_unit_test(the_peers_that_are_present_verify),
+      cmocka_unit_test(a_gpu_has_providers_of_its_own),
       cmocka_unit_test(a_file_of_shapes_is_timed_and_its_text_stays_text),
       cmocka_unit_test(bad_input_is_named),
       cmocka_unit_test(one_wrong_element_fails),

@@ -1,27 +1,12 @@
 // Each kernel form on ragged shapes, against the reference evaluator. Under Oclgrind, this also
 // finds races and stray accesses.
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "compiler/generate.h"
 #include "support/gpu.h"
 #include "support/graph_text.h"
-#include "support/optimized.h"
 #include "support/test.h"
-
-static double number_at(kiln_dtype_t dtype, const char *element) {
-  uint64_t bits = kiln_bits_load(dtype, element);
-  return kiln_is_float(dtype) ? kiln_bits_to_double(dtype, bits)
-                              : (double)kiln_bits_to_int(dtype, bits);
-}
-
-static size_t count_commands(const kiln_gpu_program_t *program, kiln_gpu_command_kind_t kind) {
-  size_t count = 0;
-  for (size_t i = 0; i < program->commands.count; i++) {
-    count += program->commands.items[i].kind == kind;
-  }
-  return count;
-}
 
 // What a graph must come to.
 typedef struct outcome_t {
@@ -32,28 +17,15 @@ typedef struct outcome_t {
 
 static kiln_gpu_program_t check(kiln_arena_t *arena, outcome_t outcome, const char *text) {
   kiln_graph_t *graph = kiln_test_parse(arena, "%s", text);
-  graph->is_for_gpu = true;
   kiln_options_t options = kiln_test_options();
-  kiln_gpu_program_t program = kiln_generate(graph, &options).gpu_program;
-  size_t launches = count_commands(&program, KILN_GPU_LAUNCH);
+  options.gpu_libraries = KILN_USE_OFF;
+  kiln_gpu_program_t program = kiln_test_gpu_program(graph, options);
+  size_t launches = kiln_test_count_commands(&program, KILN_GPU_LAUNCH);
   if ((outcome.mark && !strstr(program.text, outcome.mark)) ||
       (outcome.launches && outcome.launches != launches)) {
     fail_msg("%s\ngives %zu launches of\n%s", text, launches, program.text);
   }
-  if (!kiln_test_gpu()) return program;
-  const void *const *inputs = kiln_test_small_inputs(arena, &(kiln_random_t){1}, graph);
-  void *const *want = kiln_test_evaluate(arena, graph, inputs);
-  void *const *got = kiln_test_run_on_gpu(arena, graph, inputs);
-  const kiln_value_list_t *results = &kiln_graph_entry(graph)->results;
-  for (size_t i = 0; i < results->count; i++) {
-    kiln_dtype_t part = kiln_dtype_part(results->items[i]->type.dtype);
-    for (int64_t at = 0; at < kiln_type_bytes(results->items[i]->type);
-         at += kiln_dtype_bytes(part)) {
-      double x = number_at(part, (char *)got[i] + at), y = number_at(part, (char *)want[i] + at);
-      if (x == y || fabs(x - y) <= outcome.tolerance) continue;
-      fail_msg("%s\ngives %g for %g at byte %d of result %zu", text, x, y, (int)at, i);
-    }
-  }
+  if (kiln_test_gpu()) kiln_test_compare_on_gpu(arena, graph, options, outcome.tolerance);
   return program;
 }
 #define CHECK(mark, launches, ...) \
@@ -117,10 +89,14 @@ KILN_TEST(products_take_any_layout_and_an_epilogue) {
   }
 }
 
+// Oclgrind would take minutes, so it runs only the first and last groups, and values do not count.
 KILN_TEST(a_product_with_many_groups_takes_the_largest_tile) {
-  CHECK("sums[8][8]", 1,
+  bool is_sampled = kiln_test_gpu() && strstr(kiln_test_gpu()->facts.name, "Oclgrind");
+  setenv("OCLGRIND_QUICK", "1", 1);
+  check(arena, (outcome_t){"sums[8][8]", 1, is_sampled ? INFINITY : 0},
         "func(a: f32[200,97,10], b: f32[200,10,101]) { p: f32[200,97,101] = dot(a, b)"
         "  {lhs_batch=[0], rhs_batch=[0], lhs_contracting=[2], rhs_contracting=[1]}  return p }");
+  unsetenv("OCLGRIND_QUICK");
 }
 
 KILN_TEST(a_convolution_stores_no_patches) {
@@ -200,10 +176,10 @@ KILN_TEST(small_loops_run_inside_one_kernel) {
   check(arena, (outcome_t){"for (;;)", 1, 0}, loop_text(arena, 301, unknown));
   check(arena, (outcome_t){"trip", 1, 0}, loop_text(arena, 45, known));
   kiln_gpu_program_t program = check(arena, (outcome_t){0}, loop_text(arena, 8193, unknown));
-  assert_int_equal(count_commands(&program, KILN_GPU_WHILE), 1);
-  assert_int_equal(count_commands(&program, KILN_GPU_CASE), 1);
+  assert_int_equal(kiln_test_count_commands(&program, KILN_GPU_WHILE), 1);
+  assert_int_equal(kiln_test_count_commands(&program, KILN_GPU_CASE), 1);
   program = check(arena, (outcome_t){0}, loop_text(arena, 8193, known));
-  assert_int_equal(count_commands(&program, KILN_GPU_REPEAT), 1);
+  assert_int_equal(kiln_test_count_commands(&program, KILN_GPU_REPEAT), 1);
 }
 
 KILN_TEST(a_stage_may_touch_more_arrays_than_a_kernel_has_arguments) {

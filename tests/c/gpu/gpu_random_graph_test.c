@@ -6,7 +6,8 @@
 
 static void matches_reference(kiln_arena_t *arena, const kiln_example_t *program) {
   void *const *expected = kiln_reference_results(arena, program, program->graph);
-  void *const *actual = kiln_test_run_on_gpu(arena, program->graph, program->parameters);
+  void *const *actual =
+      kiln_test_run_on_gpu(arena, program->graph, kiln_test_options(), program->parameters);
   kiln_compare_results(arena, program, "the GPU", actual, expected);
 }
 

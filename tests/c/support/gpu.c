@@ -1,5 +1,6 @@
 #include "support/gpu.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,9 @@
 #include <unistd.h>
 
 #include "compiler/executable.h"
+#include "compiler/generate.h"
+#include "graph/text.h"
+#include "support/optimized.h"
 #include "support/test.h"
 
 enum { MARGIN_BYTES = 256, JUNK = 0xdb };
@@ -47,8 +51,7 @@ static char *padded(kiln_arena_t *arena, const void *data, int64_t size_bytes) {
 }
 
 void *const *kiln_test_run_on_gpu(kiln_arena_t *arena, const kiln_graph_t *graph,
-                                  const void *const *parameters) {
-  kiln_options_t options = kiln_test_options();
+                                  kiln_options_t options, const void *const *parameters) {
   kiln_gpu_t *gpu = options.gpu = kiln_test_gpu();
   kiln_executable_t *executable;
   check(arena, kiln_compile_graph(graph, &options, &executable));
@@ -84,4 +87,45 @@ void *const *kiln_test_run_on_gpu(kiln_arena_t *arena, const kiln_graph_t *graph
                              (size_t)(sizes[i] + MARGIN_BYTES - start)) == 0);
   }
   return after + first_result;
+}
+
+static double number_at(kiln_dtype_t dtype, const char *element) {
+  uint64_t bits = kiln_bits_load(dtype, element);
+  return kiln_is_float(dtype) ? kiln_bits_to_double(dtype, bits)
+                              : (double)kiln_bits_to_int(dtype, bits);
+}
+
+size_t kiln_test_count_commands(const kiln_gpu_program_t *program, kiln_gpu_command_kind_t kind) {
+  size_t count = 0;
+  for (size_t i = 0; i < program->commands.count; i++) {
+    count += program->commands.items[i].kind == kind;
+  }
+  return count;
+}
+
+void kiln_test_compare_on_gpu(kiln_arena_t *arena, const kiln_graph_t *graph,
+                              kiln_options_t options, double tolerance) {
+  const void *const *inputs = kiln_test_small_inputs(arena, &(kiln_random_t){1}, graph);
+  void *const *want = kiln_test_evaluate(arena, graph, inputs);
+  void *const *got = kiln_test_run_on_gpu(arena, graph, options, inputs);
+  const kiln_value_list_t *results = &kiln_graph_entry(graph)->results;
+  for (size_t i = 0; i < results->count; i++) {
+    kiln_dtype_t part = kiln_dtype_part(results->items[i]->type.dtype);
+    for (int64_t at = 0; at < kiln_type_bytes(results->items[i]->type);
+         at += kiln_dtype_bytes(part)) {
+      double x = number_at(part, (char *)got[i] + at), y = number_at(part, (char *)want[i] + at);
+      if (x == y || fabs(x - y) <= tolerance) continue;
+      kiln_text_t text = {.arena = arena};
+      kiln_graph_print(&text, graph);
+      fail_msg("%s\ngives %g for %g at byte %d of result %zu", text.data, x, y, (int)at, i);
+    }
+  }
+}
+
+kiln_gpu_program_t kiln_test_gpu_program(const kiln_graph_t *graph, kiln_options_t options) {
+  kiln_graph_t marked = *graph;
+  marked.is_for_gpu = true;
+  options.gpu = kiln_test_gpu();
+  options.dump_folder = NULL;
+  return kiln_generate(&marked, &options).gpu_program;
 }
