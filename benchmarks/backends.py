@@ -43,6 +43,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--peer-flags", default="", metavar="FLAGS", help="jaxlib's XLA_FLAGS: --peer-flags=--xla_…"
     )
+    parser.add_argument("--platform", default="kiln", help="Kiln's: kiln, kiln_cuda or kiln_opencl")
+    parser.add_argument("--peer-platform", default="cpu", help="jaxlib's: cpu, or cuda")
     parser.add_argument(
         "--timeout", type=float, default=300, metavar="SECONDS", help="limit for any one step"
     )
@@ -50,10 +52,17 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def from_options(options: argparse.Namespace) -> tuple[Backend, Backend]:
     """Returns jaxlib and Kiln. Every pair of figures is in this order."""
-    peer = {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": options.peer_flags}
+    peer = {"JAX_PLATFORMS": options.peer_platform, "XLA_FLAGS": options.peer_flags}
+    if options.peer_platform == "cuda":
+        # It must leave memory for Kiln, and multiply f32 as Kiln does and not as tf32.
+        peer |= {
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+            "NVIDIA_TF32_OVERRIDE": "0",
+            "JAX_DEFAULT_MATMUL_PRECISION": "highest",
+        }
     return (
         Backend("jaxlib", options.peer_python, peer),
-        Backend("Kiln", sys.executable, {"JAX_PLATFORMS": "kiln"}),
+        Backend("Kiln", sys.executable, {"JAX_PLATFORMS": options.platform}),
     )
 
 

@@ -34,7 +34,7 @@ def start_backend() -> str:
     jax.jit(lambda x: 2 * x + 1)(np.ones(3)).block_until_ready()
     version: str = jax.devices()[0].client.platform_version
     is_kiln = "kiln" in version.lower()
-    if is_kiln != (os.environ["JAX_PLATFORMS"] == "kiln"):
+    if is_kiln != os.environ["JAX_PLATFORMS"].startswith("kiln"):
         sys.exit(f"error: JAX chose another backend: {version}")
     return version.splitlines()[-1] if is_kiln else f"jaxlib {jaxlib.__version__}"
 
