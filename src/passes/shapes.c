@@ -193,3 +193,20 @@ void kiln_end_for(kiln_builder_t *b, kiln_for_t *loop) {
   loop->carries[loop->loop.count - 1] = kiln_build_binary(b, KILN_OP_ADD, loop->index, step);
   kiln_end_while(b, &loop->loop, loop->carries);
 }
+
+void kiln_build_sort(kiln_builder_t *b, kiln_direction_t direction, size_t count,
+                     kiln_value_t *const *operands, kiln_value_t **out_sorted) {
+  kiln_type_t *types = KILN_NEW(b->graph->arena, kiln_type_t, count);
+  const kiln_region_t *region = kiln_begin_region(b);
+  for (size_t i = 0; i < 2 * count; i++) {
+    types[i / 2] = operands[i / 2]->type;
+    kiln_add_parameter(b, kiln_scalar_type(types[i / 2].dtype));
+  }
+  kiln_value_t *precedes =
+      kiln_build_compare(b, direction, region->parameters.items[0], region->parameters.items[1]);
+  kiln_region_t *comparator = kiln_end_region(b, 1, &precedes);
+  kiln_attr_t last = KILN_ATTR_INT(KILN_ATTR_DIMENSION, (int64_t)kiln_value_rank(operands[0]) - 1);
+  kiln_build(
+      b, &(kiln_node_spec_t){KILN_OP_SORT, count, count, 1, 1, operands, types, &comparator, &last},
+      out_sorted);
+}

@@ -54,6 +54,9 @@ kiln_value_t **kiln_build_reduction(kiln_builder_t *b, kiln_value_t *const *oper
 // The inclusive scan of one input.
 kiln_value_t *kiln_build_cumulative(kiln_builder_t *b, kiln_value_t *x, kiln_region_t *body,
                                     int64_t dimension, bool reverse);
+// Along the last dimension, by the first operand alone.
+void kiln_build_sort(kiln_builder_t *b, kiln_direction_t direction, size_t count,
+                     kiln_value_t *const *operands, kiln_value_t **out_sorted);
 
 // A while loop. Begin leaves the builder in its condition, and the next call in its body. `carries`
 // are the parameters of each in turn, and after the end the loop's results.

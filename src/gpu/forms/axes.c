@@ -3,21 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-// Whether two windows of a scatter are the same or apart, so that a place in them may be a
-// thread's.
-static bool has_aligned_windows(const kiln_node_t *scatter) {
-  kiln_ints_t map = kiln_node_ints(scatter, KILN_ATTR_INDEX_MAP);
-  kiln_ints_t collapsed = kiln_node_ints(scatter, KILN_ATTR_COLLAPSED_DIMS);
-  kiln_ints_t batching = kiln_node_ints(scatter, KILN_ATTR_OPERAND_BATCHING_DIMS);
-  const int64_t *window = kiln_node_ints(scatter, KILN_ATTR_WINDOW_DIMS).items;
-  for (int64_t d = 0; d < (int64_t)kiln_value_rank(scatter->results); d++) {
-    if (kiln_ints_contain(collapsed, d) || kiln_ints_contain(batching, d)) continue;
-    int64_t size = kiln_value_dim(scatter->operands[scatter->result_count + 1], (size_t)*window++);
-    bool can_overlap = size > 1 && size < kiln_value_dim(scatter->results, (size_t)d);
-    if (can_overlap && kiln_ints_contain(map, d)) return false;
-  }
-  return true;
-}
+#include "passes/expand/expand.h"
 
 kiln_variables_t kiln_gpu_parallel_loops(const kiln_stage_t *stage) {
   const kiln_node_t *origin = stage->origin;
@@ -25,7 +11,8 @@ kiln_variables_t kiln_gpu_parallel_loops(const kiln_stage_t *stage) {
   for (size_t i = 0; i < stage->loops.count; i++) {
     const kiln_loop_t *loop = &stage->loops.items[i];
     if (loop->is_reducing) break;
-    if (loop->is_ordered && origin->op == KILN_OP_SCATTER && !has_aligned_windows(origin)) break;
+    if (loop->is_ordered && origin->op == KILN_OP_SCATTER && !kiln_has_aligned_windows(origin))
+      break;
     if (!loop->is_ordered) loops |= kiln_variable_bit(loop->number);
   }
   return loops;

@@ -46,14 +46,18 @@ kiln_graph_t *kiln_expand(const kiln_graph_t *graph) {
   return kiln_graph_has(graph, has_expansion) ? kiln_rebuild_graph(graph, visit, NULL) : NULL;
 }
 
-static bool lacks_gpu_kernel(const kiln_node_t *node) {
-  return node->op == KILN_OP_FFT || node->op == KILN_OP_TOP_K;
+static expansion_t gpu_expansion_of(const kiln_node_t *node) {
+  if (node->op == KILN_OP_FFT) return kiln_expand_fft;
+  if (node->op == KILN_OP_TOP_K) return kiln_expand_top_k;
+  return kiln_is_long_scatter(node) ? kiln_expand_long_scatter : NULL;
 }
 
+static bool lacks_gpu_kernel(const kiln_node_t *node) { return gpu_expansion_of(node) != NULL; }
+
 static bool visit_for_gpu(kiln_rebuilder_t *r, const kiln_node_t *node) {
-  if (!lacks_gpu_kernel(node)) return false;
-  (node->op == KILN_OP_FFT ? kiln_expand_fft : kiln_expand_top_k)(r, node);
-  return true;
+  expansion_t expand = gpu_expansion_of(node);
+  if (expand) expand(r, node);
+  return expand != NULL;
 }
 
 kiln_graph_t *kiln_expand_for_gpu(const kiln_graph_t *graph) {

@@ -19,6 +19,12 @@ void kiln_expand_top_k(kiln_rebuilder_t *r, const kiln_node_t *node);
 bool kiln_has_single_index(const kiln_node_t *node);
 void kiln_expand_single_index(kiln_rebuilder_t *r, const kiln_node_t *node);
 
+// Whether two windows of a scatter are the same or apart.
+bool kiln_has_aligned_windows(const kiln_node_t *scatter);
+// On a GPU, many such updates are sorted and combined first, which changes how floats round.
+bool kiln_is_long_scatter(const kiln_node_t *node);
+void kiln_expand_long_scatter(kiln_rebuilder_t *r, const kiln_node_t *node);
+
 // x times its own transpose needs only a triangle of the result.
 bool kiln_is_large_gram_product(const kiln_node_t *node);
 void kiln_expand_gram_product(kiln_rebuilder_t *r, const kiln_node_t *node);

@@ -16,22 +16,11 @@ static kiln_value_t *build_keys(kiln_builder_t *b, kiln_value_t *x) {
 void kiln_expand_top_k(kiln_rebuilder_t *r, const kiln_node_t *node) {
   enum { KEYS, VALUES, INDICES, COUNT };
   kiln_builder_t *b = r->b;
-  kiln_value_t *x = kiln_mapped_operand(r, node, 0), *sorted[COUNT], *parameters[2 * COUNT];
+  kiln_value_t *x = kiln_mapped_operand(r, node, 0), *sorted[COUNT];
   int64_t last = (int64_t)kiln_value_rank(x) - 1;
   kiln_value_t *operands[COUNT] = {build_keys(b, x), x,
                                    kiln_build_iota(b, (kiln_type_t){KILN_S32, x->type.dims}, last)};
-  kiln_type_t types[COUNT];
-  kiln_begin_region(b);
-  for (size_t i = 0; i < KILN_COUNTOF(parameters); i++) {
-    types[i / 2] = operands[i / 2]->type;
-    parameters[i] = kiln_add_parameter(b, kiln_scalar_type(types[i / 2].dtype));
-  }
-  kiln_value_t *precedes = kiln_build_compare(b, KILN_GT, parameters[0], parameters[1]);
-  kiln_region_t *comparator = kiln_end_region(b, 1, &precedes);
-  kiln_build(b,
-             &(kiln_node_spec_t){KILN_OP_SORT, COUNT, COUNT, 1, 1, operands, types, &comparator,
-                                 (kiln_attr_t[]){KILN_ATTR_INT(KILN_ATTR_DIMENSION, last)}},
-             sorted);
+  kiln_build_sort(b, KILN_GT, COUNT, operands, sorted);
   int64_t k = kiln_value_dim(node->results, (size_t)last);
   for (size_t i = 0; i < 2; i++) {
     kiln_map(r, &node->results[i], kiln_build_slice_in_dim(b, sorted[VALUES + i], last, 0, k));

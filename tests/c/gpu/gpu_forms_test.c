@@ -143,6 +143,18 @@ KILN_TEST(scatters_keep_the_order_of_their_updates) {
         last);
 }
 
+// The indices repeat, and some are out of bounds.
+KILN_TEST(long_scatters_are_sorted) {
+  CHECK("runs1", 0,
+        "func(x: f32[3,2], i: s8[1031], u: f32[2,1031]) { r: f32[3,2] = scatter(x, i, u)"
+        "  {window_dims=[0], collapsed_dims=[0], index_map=[0], index_vector_dim=1} (add)  return "
+        "r }");
+  CHECK("runs1", 0,
+        "func(x: s16[3,2,4], i: s64[21,3,49], u: s16[21,2,49]) { r: s16[3,2,4] = scatter(x, i, u)"
+        "  {window_dims=[1], collapsed_dims=[0,2], index_map=[2,1,0], index_vector_dim=1}"
+        "  (a: s16[], b: s16[]) { return b }  return r }");
+}
+
 KILN_TEST(transforms_take_any_length) {
   const char *const texts[] = {
       "func(x: c64[3,6,35]) { y: c64[3,6,35] = fft(x) {fft_type=fft, lengths=[6,35]}  return y }",
@@ -211,6 +223,7 @@ int main(void) {
       cmocka_unit_test(sorts_are_stable),
       cmocka_unit_test(scans_are_cut_into_short_rows),
       cmocka_unit_test(scatters_keep_the_order_of_their_updates),
+      cmocka_unit_test(long_scatters_are_sorted),
       cmocka_unit_test(transforms_take_any_length),
       cmocka_unit_test(small_loops_run_inside_one_kernel),
       cmocka_unit_test(a_stage_may_touch_more_arrays_than_a_kernel_has_arguments),
