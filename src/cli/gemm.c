@@ -115,18 +115,20 @@ static void load_providers(profiler_t *p) {
   static const kiln_gemm_provider_t *const on_cpu[KILN_MAX_PROVIDERS] = {
       &kiln_gemm_by_kiln, &kiln_gemm_by_openblas, &kiln_gemm_by_onednn, &kiln_gemm_by_mkl,
       &kiln_gemm_by_libxsmm};
-  static const kiln_gemm_provider_t *const on_gpu[] = {&kiln_gemm_by_kiln_on_gpu,
-                                                       &kiln_gemm_by_cublas};
+  static const kiln_gemm_provider_t *const on_cuda[KILN_MAX_PROVIDERS] = {&kiln_gemm_by_kiln_on_gpu,
+                                                                          &kiln_gemm_by_cublas};
+  static const kiln_gemm_provider_t *const on_opencl[KILN_MAX_PROVIDERS] = {
+      &kiln_gemm_by_kiln_on_gpu};
   const kiln_gpu_t *gpu = p->options.gpu;
-  const kiln_gemm_provider_t *const *known = gpu ? on_gpu : on_cpu;
-  size_t known_count = gpu ? 1 + (gpu->driver == &kiln_cuda_driver) : KILN_MAX_PROVIDERS;
+  const kiln_gemm_provider_t *const *known = on_cpu;
+  if (gpu) known = gpu->driver == &kiln_cuda_driver ? on_cuda : on_opencl;
   // Idle threads still spin from one run to the next, but not for long after the last.
   setenv("OPENBLAS_THREAD_TIMEOUT", "23", 0);
   setenv("KMP_BLOCKTIME", "3", 0);
   char *rest = kiln_arena_format(&p->arena, "%s", p->flags[PROVIDERS].value);
   for (const char *name; (name = strsep(&rest, ","));) {
     bool is_known = false;
-    for (size_t i = 0; i < known_count; i++) {
+    for (size_t i = 0; i < KILN_MAX_PROVIDERS && known[i]; i++) {
       if (strcmp(name, "all") != 0 && strcmp(name, known[i]->name) != 0) continue;
       add_provider(p, known[i]);
       is_known = true;

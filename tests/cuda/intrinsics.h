@@ -13,7 +13,7 @@ void sim_barrier(void);
 
 float from_half(unsigned short code);
 unsigned to_half(float x);
-float sim_round_to_tf32(float x);
+float sim_round_to_tf32(float x);  // to the nearest, with ties away from zero
 void start_copy(void *to, const void *from, bool has_source);
 void sim_end_copies(void);
 void sim_await_copies(int left);

@@ -97,12 +97,12 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
 }
 
 // Columns: NCCL's type, C's, and the one in which sums wrap.
-#define TYPES(X)                                                         \
-  X(ncclInt8, int8_t, uint64_t)                                          \
-  X(ncclUint8, uint8_t, uint64_t) X(ncclInt32, int32_t, uint64_t)        \
-      X(ncclUint32, uint32_t, uint64_t) X(ncclInt64, int64_t, uint64_t)  \
-          X(ncclUint64, uint64_t, uint64_t) X(ncclFloat32, float, float) \
-              X(ncclFloat64, double, double)
+#define TYPES(X)                                                        \
+  X(ncclInt8, int8_t, uint64_t)                                         \
+  X(ncclUint8, uint8_t, uint64_t)                                       \
+  X(ncclInt32, int32_t, uint64_t) X(ncclUint32, uint32_t, uint64_t)     \
+      X(ncclInt64, int64_t, uint64_t) X(ncclUint64, uint64_t, uint64_t) \
+          X(ncclFloat32, float, float) X(ncclFloat64, double, double)
 
 static size_t check(ncclComm_t comm, cudaStream_t stream, const void *data, size_t count,
                     ncclDataType_t type) {
@@ -193,7 +193,7 @@ ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t datatype, int
 }
 
 // NCCL's header leaves their parameters open.
-ncclResult_t ncclGroupStart(void), ncclGroupEnd(void);
+ncclResult_t ncclGroupStart(void), ncclGroupEnd(void);  // NOLINT(readability-redundant-declaration)
 
 ncclResult_t ncclGroupStart(void) {
   REQUIRE(!group.is_open);

@@ -14,6 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "intrinsics.h"
+
 #define REQUIRE(condition)                                                                      \
   ((condition)                                                                                  \
        ? (void)0                                                                                \
@@ -37,8 +39,6 @@ typedef struct sim_type_t {
 } sim_type_t;
 double sim_load(sim_type_t type, const void *elements, int64_t index);
 void sim_store(sim_type_t type, void *elements, int64_t index, double value);
-// To the nearest, with ties away from zero.
-float sim_round_to_tf32(float x);
 
 // What the stand-in for NVRTC makes: this head, and then a shared library for the host.
 typedef struct sim_cubin_t {

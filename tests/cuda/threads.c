@@ -5,7 +5,6 @@
 // when it is awaited. Fragments follow the figures of the PTX manual, element by element.
 #include <ucontext.h>
 
-#include "intrinsics.h"
 #include "simulator.h"
 
 enum { WARP = 32, STACK_BYTES = 128 << 10, MAX_COPIES = 128, COPY_BYTES = 16 };
