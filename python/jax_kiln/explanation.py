@@ -6,6 +6,7 @@ only on use.
 
 import ctypes
 import dataclasses
+import functools
 import json
 import os
 import time
@@ -51,6 +52,7 @@ class Explanation:
     name: str
     seconds: float
     limits: Mapping[str, int]
+    machine_was_busy: bool
     kernels: tuple[Kernel, ...]
     _table: str
     _page: str
@@ -70,14 +72,12 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
     """
     import jax
 
-    from jax_kiln.backend import LIBRARY
-
     if "kiln" not in jax.devices("cpu")[0].client.platform_version:
         raise RuntimeError("JAX is not running on Kiln; set JAX_PLATFORMS=kiln")
     if not (hasattr(function, "lower") or isinstance(function, jax.stages.Compiled)):
         function = jax.jit(function)
+    plugin = _set_up()
     run = _make_repeatable(function, args, kwargs)
-    plugin = ctypes.CDLL(str(LIBRARY))
     _ask(plugin.kiln_plugin_start_explaining)
     try:
         for _ in _runs(are_in_step=jax.process_count() > 1):
@@ -89,6 +89,17 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
     fields = json.loads(facts)
     fields["kernels"] = tuple(_read_kernel(**kernel) for kernel in fields["kernels"])
     return Explanation(**fields, _table=table, _page=page)
+
+
+@functools.cache
+def _set_up() -> ctypes.CDLL:
+    from jax.extend import source_info_util
+
+    from jax_kiln.backend import LIBRARY
+
+    # The ops of a library's function get the line of whoever asked, not one here.
+    source_info_util.register_exclusion(__file__)
+    return ctypes.CDLL(str(LIBRARY))
 
 
 def _make_repeatable(function: Callable[..., Any], args: Any, kwargs: Any) -> Callable[[], object]:

@@ -4,11 +4,12 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/handlers.h"
 #include "cli/measure.h"
 #include "cli/serving.h"
 #include "explain/explanation.h"
 
-enum { HTML, FORMAT, SECONDS, FLAG_COUNT };
+enum { HTML, FORMAT, SECONDS, HANDLERS, FLAG_COUNT };
 enum { LEAST_RUNS = 3, MOST_RUNS = 1000 };
 
 static const char usage[] =
@@ -50,6 +51,7 @@ static void work(kiln_serving_t *s) {
   if (x->seconds <= 0) {
     kiln_serving_check(s, kiln_flag_error(&s->flags[SECONDS], "a positive number"));
   }
+  kiln_register_handlers(&s->arena, &s->flags[HANDLERS]);
   kiln_serving_check(s, kiln_recording_start(false));
   kiln_status_t status = kiln_arena_run(&s->arena, compile_and_run, x);
   x->recording = kiln_recording_stop();
@@ -66,7 +68,8 @@ kiln_status_t kiln_command_explain(int argc, char **argv) {
   kiln_flag_t flags[FLAG_COUNT] = {
       [HTML] = {"html", .help = "a file for a page with the fused graph and a roofline plot"},
       [FORMAT] = {"format", .value = "table", .help = "what to print: table or json"},
-      [SECONDS] = {"seconds", .value = "0.5", .help = "how long to run it, from 3 to 1000 times"}};
+      [SECONDS] = {"seconds", .value = "0.5", .help = "how long to run it, from 3 to 1000 times"},
+      [HANDLERS] = KILN_HANDLERS_FLAG};
   explaining_t x = {.serving = {usage, flags, FLAG_COUNT, .invents_arguments = true, .work = work}};
   kiln_status_t status = kiln_serve(&x.serving, argc, argv);
   kiln_recording_deinit(&x.recording);

@@ -57,7 +57,8 @@ void kiln_explanation_print_json(kiln_text_t *text, const kiln_explanation_t *e)
     const kiln_level_t *level = &e->limits.levels[i];
     kiln_text_printf(text, ", \"%s\": %.0f", level->name, level->bytes_per_second);
   }
-  kiln_text_printf(text, "},\n \"kernels\": [");
+  kiln_text_printf(text, "},\n \"machine_was_busy\": %s,\n \"kernels\": [",
+                   e->limits.was_busy ? "true" : "false");
   for (size_t i = 0; i < e->ranked.count; i++) {
     if (i) kiln_text_printf(text, ",");
     print_kernel(text, e->ranked.items[i]);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <time.h>
 
 #include "machine/machine.h"
 #include "runtime/code.h"
@@ -13,12 +14,17 @@
 enum {
   TRIAL_NS = 30 * 1000 * 1000,
   LEAST_ROUNDS = 3,
-  STEPS_PER_TASK = 1 << 18,
+  STEPS_PER_TASK = 1 << 16,
   MOST_SUMS = 24,
   STREAMS = 4,  // one alone leaves the prefetchers short of work
-  LEAST_TASK_BYTES = 16 << 20,
+  LEAST_TASK_BYTES = 8 << 20,
   PAGE_BYTES = 4096,
 };
+
+// The threads never wait in a trial, so on an idle machine the two are equal.
+typedef struct usage_t {
+  int64_t offered_ns, used_ns;
+} usage_t;
 
 // A generated function that each thread runs on its own `size_bytes` of memory, all zeros.
 typedef struct trial_t {
@@ -26,6 +32,7 @@ typedef struct trial_t {
   // Builds the body, and returns the flops or the bytes of a call.
   double (*build)(kiln_ssa_builder_t *b, int64_t size_bytes);
   int64_t size_bytes;
+  usage_t *usage;  // grows
   kiln_arena_t arena;
   kiln_image_t image;
   double amount;
@@ -97,14 +104,23 @@ static kiln_status_t run_tasks(void *argument, int64_t begin, int64_t end) {
   return KILN_OK;
 }
 
+static int64_t process_ns(void) {
+  struct timespec used;
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+  return used.tv_sec * INT64_C(1000000000) + used.tv_nsec;
+}
+
 static kiln_status_t find_best_rate(trial_t *t, double *out_rate) {
-  int64_t best_ns = INT64_MAX, now_ns = kiln_now_ns(), deadline_ns = now_ns + TRIAL_NS;
-  for (int round = 0; round < LEAST_ROUNDS || now_ns < deadline_ns; round++) {
+  int64_t best_ns = INT64_MAX, start_ns = kiln_now_ns(), now_ns = start_ns;
+  t->usage->used_ns -= process_ns();
+  for (int round = 0; round < LEAST_ROUNDS || now_ns < start_ns + TRIAL_NS; round++) {
     int64_t begin_ns = now_ns;
     KILN_TRY(kiln_pool_run(run_tasks, t, t->options->thread_count, 1));
     now_ns = kiln_now_ns();
     best_ns = kiln_min(best_ns, now_ns - begin_ns);
   }
+  t->usage->used_ns += process_ns();
+  t->usage->offered_ns += (now_ns - start_ns) * t->options->thread_count;
   *out_rate = 1e9 * t->amount * t->options->thread_count / (double)best_ns;
   return KILN_OK;
 }
@@ -127,8 +143,13 @@ static kiln_status_t measure(trial_t t, double *out_rate) {
   return status;
 }
 
+static kiln_status_t measure_peak(const kiln_options_t *options, usage_t *usage,
+                                  double *out_flops) {
+  return measure((trial_t){options, build_arithmetic, PAGE_BYTES, .usage = usage}, out_flops);
+}
+
 kiln_status_t kiln_measure_peak(const kiln_options_t *options, double *out_flops) {
-  return measure((trial_t){options, build_arithmetic, .size_bytes = PAGE_BYTES}, out_flops);
+  return measure_peak(options, &(usage_t){0}, out_flops);
 }
 
 kiln_status_t kiln_measure_limits(const kiln_options_t *options, kiln_limits_t *out_limits) {
@@ -143,9 +164,12 @@ kiln_status_t kiln_measure_limits(const kiln_options_t *options, kiln_limits_t *
                                            {"L2", (double)(options->l2_bytes * threads), 0},
                                            {"L3", (double)options->l3_bytes, 0},
                                            {"memory", INFINITY, 0}}};
+  usage_t usage = {0};
   for (int i = 0; i < KILN_LEVEL_COUNT; i++) {
-    trial_t trial = {options, build_reading, .size_bytes = kiln_round_up(sizes[i], PAGE_BYTES)};
+    trial_t trial = {options, build_reading, kiln_round_up(sizes[i], PAGE_BYTES), .usage = &usage};
     KILN_TRY(measure(trial, &out_limits->levels[i].bytes_per_second));
   }
-  return kiln_measure_peak(options, &out_limits->f32_flops);
+  KILN_TRY(measure_peak(options, &usage, &out_limits->f32_flops));
+  out_limits->was_busy = 4 * usage.used_ns < 3 * usage.offered_ns;
+  return KILN_OK;
 }

@@ -17,6 +17,7 @@ typedef struct kiln_level_t {
 typedef struct kiln_limits_t {
   double f32_flops;  // per second; every target has half of it in f64
   kiln_level_t levels[KILN_LEVEL_COUNT];
+  bool was_busy;  // other processes took much of the cores, so the rates are too low
 } kiln_limits_t;
 
 // The first finds only `f32_flops`. The second takes a few tenths of a second.

@@ -16,7 +16,11 @@ typedef struct plot_t {
   axis_t x, y;
 } plot_t;
 
-static bool is_plotted(const kiln_row_t *row) { return row->limit && row->effort.flops > 0; }
+// A copy may have a few flops, as for a loop's counter.
+static bool is_plotted(const kiln_row_t *row) {
+  return row->limit && 100 * row->effort.flops > row->effort.bytes;
+}
+
 static double rate_of(const kiln_row_t *row) { return row->effort.flops / row->seconds; }
 
 // A loop that works in registers has no bytes.
@@ -127,8 +131,9 @@ void kiln_page_print_roofline(kiln_text_t *page, const kiln_explanation_t *e) {
   bool has_f64 = false;
   for (size_t i = 0; i < e->ranked.count; i++) {
     const kiln_row_t *row = e->ranked.items[i];
+    if (!is_plotted(row)) continue;
     has_f64 |= row->effort.f32_flops > 1.5 * row->effort.flops;
-    if (is_plotted(row)) print_point(&p, row);
+    print_point(&p, row);
   }
   if (has_f64) print_peak(&p, "f64", e->limits.f32_flops / 2);
   kiln_text_printf(page, "</svg>");

@@ -66,5 +66,9 @@ const char *kiln_word_limits(kiln_arena_t *arena, const kiln_explanation_t *e) {
     kiln_text_printf(&text, ", %s %s", level->name,
                      kiln_word_amount(arena, level->bytes_per_second, "B/s"));
   }
+  if (e->limits.was_busy) {
+    kiln_text_printf(&text,
+                     ".\nThe machine was busy with other work, so times and limits are unreliable");
+  }
   return text.data;
 }

@@ -161,13 +161,19 @@ static void put_ops(kiln_text_t *name, kiln_fused_ops_t nodes, const kiln_node_t
   if (has_more) kiln_text_printf(name, "+...");
 }
 
+// The kernels that pack weights before a loop have it as their origin.
+static bool is_copy(const kiln_step_t *step) {
+  const kiln_node_t *origin = kiln_step_origin(step);
+  return step->kernel.is_copy || (!step->node && origin && origin->op == KILN_OP_WHILE);
+}
+
 static const char *choose_name(const kiln_cataloguer_t *c, const kiln_section_t *section) {
   const kiln_step_t *chief = section->chief;
   const kiln_node_t *origin = kiln_step_origin(chief);
   kiln_source_t source = kiln_listing_of(c, section)->source;
   kiln_text_t name = {.arena = c->scratch};
   put_scope(&name, source);
-  if (chief->kernel.is_copy && origin) {
+  if (is_copy(chief) && origin) {
     kiln_text_printf(&name, "copy for %s", source.op);
   } else if (chief->body) {
     kiln_text_printf(&name, "attention");
@@ -204,7 +210,7 @@ static const char *describe_form(const kiln_cataloguer_t *c, const kiln_section_
   if (chief->kind == KILN_STEP_CASE) return section->is_outer ? "branch" : "branch of small ops";
   if (chief->kind == KILN_STEP_BATCH) return "loop, in slices of its batch";
   if (chief->body) return "products and softmax in blocks";
-  if (chief->kernel.is_copy) return "copy";
+  if (is_copy(chief)) return "copy";
   if (chief->product) {
     put_product(&form, chief);
   } else {

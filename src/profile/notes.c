@@ -92,8 +92,10 @@ static bool only_moves(const kiln_stage_t *stage) {
 static const char *reason_to_store(const noter_t *n, const kiln_buffer_t *buffer) {
   const kiln_section_t *reader = n->c->first_readers[buffer->id];
   if (!reader) {
-    return buffer->storage->home == KILN_IN_TABLE ? "it is a result, or the start of one"
-                                                  : "a loop, a branch or an update takes it";
+    bool is_outermost = !n->section->parent && !n->section->chief->block_count;
+    return is_outermost && buffer->storage->home == KILN_IN_TABLE
+               ? "it is a result, or the start of one"
+               : "a loop, a branch or an update takes it";
   }
   const kiln_step_t *next = reader->chief;
   if (next->kind == KILN_STEP_ROUTINE) {

@@ -120,6 +120,10 @@ def test_notes_say_why_a_copy_or_a_slow_form_remained():
     assert kernel_named(explanation, "plain/dot_general").notes == ()
 
 
+def test_a_library_function_has_the_line_of_its_user():
+    assert [kernel.file for kernel in jax_kiln.explain(jnp.sort, matrix()).kernels] == [__file__]
+
+
 def test_a_sharded_program_is_explained_for_one_device():
     mesh = jax.make_mesh((4,), ("i",), devices=jax.devices()[:4])
     x = jax.device_put(matrix(), jax.NamedSharding(mesh, jax.P("i")))
@@ -151,7 +155,7 @@ def test_the_command_explains_a_saved_program(tmp_path):
         with jax.named_scope("dense"):
             return jax.nn.relu(x @ w)
 
-    path = export(tmp_path, model, [matrix(), matrix()], ["b, _", "_, _"])
+    path = export(tmp_path, model, [matrix()[:32], matrix()])
     (_, weights), page = save(tmp_path, [matrix(), matrix()]), tmp_path / "a page.html"
     facts = json.loads(kiln("explain", path, f"32x{N}", weights, "--format=json", "--html", page))
     (kernel,) = facts["kernels"]
@@ -159,7 +163,7 @@ def test_the_command_explains_a_saved_program(tmp_path):
     assert (kernel["name"], kernel["flops"]) == ("dense/dot_general+max", 32 * N * (2 * N + 1))
     assert "dense/dot_general+max</a>" in page.read_text()
 
-    output = kiln("explain", path, f"1x{N}", weights, "--html", tmp_path, status=1)
+    output = kiln("explain", path, "--html", tmp_path, status=1)
     assert re.search(rf"test_explain.py:{kernel['line']} +dense/dot_general", output)
     assert f"cannot write {tmp_path}: Is a directory" in output
     assert "expected" in kiln("explain", path, "--format=xml", status=2)
@@ -225,7 +229,7 @@ def test_the_page_shows_in_a_browser_and_names_stay_text(tmp_path):
     assert seen["names"] == [kernel.name for kernel in explanation.kernels]
     assert "<b>'file\".py:2" in seen["text"]
     assert (seen["broken"], seen["clicked"]) == (0, "g1")
-    plotted = [kernel for kernel in explanation.kernels if kernel.flops and kernel.limit]
+    plotted = [kernel for kernel in explanation.kernels if 100 * kernel.flops > kernel.bytes]
     assert seen["points"] == [True] * len(plotted)
     assert seen["boxes"] == [True] * len(explanation.kernels) == [True] * seen["corners"]
     assert all(seen["labels"])

@@ -81,9 +81,9 @@ def test_a_trace_names_kernels_after_ops_and_lines(tmp_path):
     assert int(events[1]["args"]["bytes_accessed"]) == 3 * 128 * 128 * 4
     assert all(encloses(events[0], event) for event in events)
     assert all(encloses(events[3], event) for event in events[4:])
-    # Kiln's clock is the profiler's.
+    # Kiln's clock has the profiler's epoch.
     (step,) = (event for event in others if event["name"] == "step")
-    assert encloses(step, events[0], slack_us=50_000)
+    assert encloses(step, events[0], slack_us=10e6)
 
 
 def test_a_program_that_was_stored_is_traced_too(tmp_path):
