@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "comm/fabric.h"
@@ -59,16 +60,28 @@ static kiln_status_t make_offer(kiln_joining_t *joining, int rank) {
                            is_neighbour ? site->memory_file : -1);
 }
 
+// Touching a ring that lies outside its file would be a signal.
+static char *map_inbox(const offer_t *offer, int file) {
+  struct stat facts;
+  if (fstat(file, &facts) != 0) return MAP_FAILED;
+  uint64_t file_bytes = facts.st_size;
+  if (offer->inbox_offset > file_bytes || offer->inbox_bytes > file_bytes - offer->inbox_offset ||
+      offer->ring_offset < sizeof(kiln_inbox_t) ||
+      !kiln_ring_fits(offer->ring_offset, offer->slot_bytes, offer->inbox_bytes)) {
+    errno = EPROTO;
+    return MAP_FAILED;
+  }
+  return mmap(NULL, offer->inbox_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file,
+              (off_t)offer->inbox_offset);
+}
+
 static kiln_link_t *link_by_memory(const kiln_member_t *member, int rank, const offer_t *offer,
                                    int file) {
-  char *inbox = file < 0 ? MAP_FAILED
-                         : mmap(NULL, offer->inbox_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file,
-                                (off_t)offer->inbox_offset);
+  if (file < 0) return NULL;
+  char *inbox = map_inbox(offer, file);
   if (inbox == MAP_FAILED) {
-    if (file >= 0) {
-      kiln_comm_warn("%s cannot map the shared memory of %s (%s); using sockets, which are slower",
-                     member->settings.label, kiln_member_label(member, rank), strerror(errno));
-    }
+    kiln_comm_warn("%s cannot map the shared memory of %s (%s); using sockets, which are slower",
+                   member->settings.label, kiln_member_label(member, rank), strerror(errno));
     return NULL;
   }
   kiln_link_t *link =

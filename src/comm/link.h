@@ -64,6 +64,8 @@ typedef struct kiln_ring_t {
   size_t slot_bytes;  // below 64 KiB
 } kiln_ring_t;
 size_t kiln_ring_bytes(size_t slot_bytes);
+// Whether such a ring can lie at `offset` in a mapping of `size_bytes`. Takes any numbers.
+bool kiln_ring_fits(size_t offset, size_t slot_bytes, size_t size_bytes);
 // The slot size at which `ring_count` rings take about `budget_bytes`.
 size_t kiln_ring_slot_bytes(size_t budget_bytes, int ring_count, size_t most_bytes);
 

@@ -62,6 +62,12 @@ typedef struct memory_link_t {
 
 size_t kiln_ring_bytes(size_t slot_bytes) { return sizeof(ring_t) + (SLOT_COUNT + 1) * slot_bytes; }
 
+bool kiln_ring_fits(size_t offset, size_t slot_bytes, size_t size_bytes) {
+  return slot_bytes >= LEAST_SLOT_BYTES && slot_bytes <= UINT16_MAX &&
+         slot_bytes % LINE_PAIR_BYTES == 0 && offset % alignof(ring_t) == 0 &&
+         offset <= size_bytes && kiln_ring_bytes(slot_bytes) <= size_bytes - offset;
+}
+
 size_t kiln_ring_slot_bytes(size_t budget_bytes, int ring_count, size_t most_bytes) {
   size_t slot_bytes = most_bytes;
   while (slot_bytes > LEAST_SLOT_BYTES && slot_bytes * SLOT_COUNT * ring_count > budget_bytes) {
