@@ -11,7 +11,7 @@ from jax._src import distributed
 from jax._src.lib import _profiler
 from jaxlib import xla_client
 
-from jax_kiln import callbacks, dlpack, ffi, fork, inspection, lowerings
+from jax_kiln import callbacks, dlpack, ffi, fork, inspection, interrupts, lowerings
 
 LIBRARY = Path(__file__).with_name("libkiln_pjrt.so")
 PLUGIN_NAME = "kiln"
@@ -63,6 +63,7 @@ def _load_plugin() -> None:
     registry.receive_from_jax()
     dlpack.mend_copying_imports()
     lowerings.register()
+    interrupts.register(LIBRARY)
 
 
 def _device_count() -> dict[str, int]:

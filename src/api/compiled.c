@@ -6,6 +6,7 @@
 #include "compiler/profiled.h"
 #include "runtime/memory.h"
 #include "runtime/scratch.h"
+#include "runtime/stack.h"
 
 struct kiln_compiled_t {
   kiln_arena_t arena;  // holds what `info` points to
@@ -71,7 +72,7 @@ static kiln_status_t compile(compilation_t *c) {
   KILN_TRY(kiln_process_options(&options));
   // Constants of the graph are rounded in the standard mode, whatever the caller's.
   kiln_float_mode_t caller_mode = kiln_float_mode_set(kiln_float_mode_standard(false));
-  kiln_status_t status = kiln_arena_run(c->arena, make_graph, c);
+  kiln_status_t status = kiln_arena_run_deep(c->arena, make_graph, c);
   kiln_float_mode_set(caller_mode);
   KILN_TRY(status);
   KILN_TRY(kiln_compile_graph(c->graph, &options, &compiled->executable));

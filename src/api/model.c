@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "model/file.h"
+#include "runtime/stack.h"
 
 static const kiln_array_info_t *describe_arrays(kiln_arena_t *arena, kiln_saved_arrays_t arrays) {
   _Static_assert((int)KILN_SYMBOLIC == (int)KILN_OPEN_DIM, "sizes are copied as they are");
@@ -55,7 +56,7 @@ static kiln_status_t create(loading_t loading, kiln_model_t **out_model) {
   loading.model = calloc(1, sizeof *loading.model);
   if (!loading.model) return kiln_out_of_memory();
   kiln_arena_init(&loading.model->arena);
-  kiln_status_t status = kiln_arena_run(&loading.model->arena, load, &loading);
+  kiln_status_t status = kiln_arena_run_deep(&loading.model->arena, load, &loading);
   if (status) {
     kiln_model_destroy(loading.model);
     return status;

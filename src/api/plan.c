@@ -7,6 +7,7 @@
 #include "api/spread.h"
 #include "runtime/memory.h"
 #include "runtime/scratch.h"
+#include "runtime/stack.h"
 
 struct kiln_plan_t {
   const kiln_primitive_t *primitive;
@@ -60,7 +61,7 @@ static kiln_status_t compile(creation_t *c) {
   kiln_plan_t *plan = c->plan;
   // Constants of the graph are rounded in the standard mode, whatever the caller's.
   kiln_float_mode_t caller_mode = kiln_float_mode_set(kiln_float_mode_standard(false));
-  kiln_status_t status = kiln_arena_run(c->arena, write_draft, c);
+  kiln_status_t status = kiln_arena_run_deep(c->arena, write_draft, c);
   kiln_float_mode_set(caller_mode);
   KILN_TRY(status);
   KILN_TRY(kiln_compile_graph(c->draft->b->graph, &options, &plan->executable));

@@ -28,6 +28,9 @@ static inline int kiln_trailing_zeros(uint64_t x) { return __builtin_ctzll(x); }
 static inline int kiln_leading_zeros(uint64_t x) { return __builtin_clzll(x); }
 static inline int kiln_count_ones(uint64_t x) { return __builtin_popcountll(x); }
 
+// Near enough. A local's address would not do, since AddressSanitizer moves locals to the heap.
+static inline uintptr_t kiln_stack_pointer(void) { return (uintptr_t)__builtin_frame_address(0); }
+
 // A step of a busy wait.
 static inline void kiln_cpu_pause(void) {
 #if defined(__x86_64__)

@@ -11,6 +11,7 @@
 #include "runtime/float_mode.h"
 #include "runtime/memory.h"
 #include "runtime/pool.h"
+#include "runtime/stack.h"
 #include "stablehlo/reader.h"
 
 static const double cycles_per_ns = 3, longest_guess_ns = 1e18;
@@ -149,12 +150,14 @@ static kiln_status_t load(kiln_executable_t *executable, const kiln_generated_t 
   KILN_TRY(load_constants(executable, generated));
   if (executable->options.gpu) return load_on_gpu(executable, generated);
   executable->entry_offset = generated->image.functions[generated->entry].offset;
+  executable->frame_bytes = generated->image.functions[generated->entry].stack_bytes;
+  KILN_TRY(kiln_check_frames(executable->frame_bytes));
   KILN_TRY(kiln_code_map(generated->image.bytes, generated->image.size_bytes, &executable->code));
   return kiln_announce_code(&executable->options, generated, &executable->code);
 }
 
 static kiln_status_t build(compilation_t *c) {
-  KILN_TRY(kiln_arena_run(c->arena, generate, c));
+  KILN_TRY(kiln_arena_run_deep(c->arena, generate, c));
   KILN_TRY(kiln_arena_run(&c->executable->arena, describe, c));
   return load(c->executable, &c->code.generated);
 }
@@ -239,7 +242,9 @@ kiln_function_t kiln_executable_entry(const kiln_executable_t *executable,
                                   .constants = executable->constants,
                                   .cancel = &never_cancelled,
                                   .call_sites = executable->call_sites.sites.items};
-  return kiln_code_function(&executable->code, executable->entry_offset);
+  kiln_function_t entry = kiln_code_function(&executable->code, executable->entry_offset);
+  return kiln_guard_entry(entry, executable->frame_bytes, executable->call_sites.sites.count > 0,
+                          out_context);
 }
 
 kiln_status_t kiln_executable_run(const kiln_executable_t *executable, void *const *buffers,

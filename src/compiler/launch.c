@@ -1,9 +1,11 @@
 #include "compiler/launch.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "compiler/loaded.h"
 #include "compiler/profiled.h"
+#include "runtime/interrupts.h"
 #include "runtime/memory.h"
 #include "runtime/pool.h"
 #include "runtime/team.h"
@@ -16,12 +18,16 @@ enum {
   BRIEF_NS = 20 * 1000 * 1000,
   // Below this for all devices together, one thread runs them sooner than it could wake another.
   ONE_THREAD_CYCLES = 100 * 1000,
+  // Below this, a program ends too soon for Ctrl-C to matter.
+  INTERRUPTIBLE_CYCLES = 100 * 1000 * 1000,
 };
 
 struct kiln_launch_t {
   kiln_job_t job;
   kiln_executable_t *executable;
   kiln_launch_options_t options;
+  kiln_interruptible_t interruptible;
+  const atomic_int *cancel;
   size_t stride, count;         // of parameters and results: one device's, and all
   void **buffers;               // follows `arguments` in its allocation
   kiln_storage_t *arguments[];  // for each local device: parameters, then results
@@ -57,6 +63,15 @@ static kiln_status_t create_results(kiln_launch_t *launch) {
   return KILN_OK;
 }
 
+// A program that is known to end takes a second Ctrl-C, since its results may be all the user has.
+static const atomic_int *choose_cancel_flag(kiln_launch_t *launch) {
+  const atomic_int *queues = kiln_queue_cancel_flag(launch->options.queue);
+  double cycles = launch->executable->cycles;
+  if (cycles < INTERRUPTIBLE_CYCLES) return queues;
+  kiln_interruptible_add(&launch->interruptible, queues, isfinite(cycles) ? 2 : 1);
+  return &launch->interruptible.cancel;
+}
+
 kiln_status_t kiln_launch_create(kiln_executable_t *executable,
                                  const kiln_launch_options_t *options, kiln_launch_t **out_launch) {
   const kiln_executable_info_t *info = &executable->info;
@@ -75,6 +90,7 @@ kiln_status_t kiln_launch_create(kiln_executable_t *executable,
   kiln_executable_retain(executable);
   *launch = (kiln_launch_t){
       .executable = executable, .options = *options, .stride = stride, .count = count};
+  launch->cancel = choose_cancel_flag(launch);
   launch->buffers = (void **)(launch->arguments + count);
   for (size_t i = 0; i < count; i++) launch->arguments[i] = NULL;
   kiln_status_t status = create_results(launch);
@@ -84,6 +100,7 @@ kiln_status_t kiln_launch_create(kiln_executable_t *executable,
 }
 
 void kiln_launch_destroy(kiln_launch_t *launch) {
+  if (launch->interruptible.parent) kiln_interruptible_remove(&launch->interruptible);
   for (size_t i = 0; i < launch->count; i++) kiln_storage_release(launch->arguments[i]);
   kiln_executable_release(launch->executable);
   free(launch);
@@ -140,7 +157,7 @@ static kiln_status_t run_device(void *argument, int local, kiln_peers_t *peers) 
       .device_index = index,
       .peers = peers,
       .gpu = gpu_of(launch, (size_t)local),
-      .cancel = kiln_queue_cancel_flag(launch->options.queue),
+      .cancel = launch->cancel,
       .user_data = launch->options.user_data,
   };
   return kiln_executable_run(launch->executable, launch->buffers + first, &options);

@@ -16,6 +16,7 @@ struct kiln_executable_t {
   const int64_t *result_parameters;
   kiln_code_memory_t code;
   size_t entry_offset;
+  int64_t frame_bytes;            // of the deepest chain of generated functions
   kiln_gpu_module_t *gpu_module;  // in place of the code, for a GPU
   void *constants;
   kiln_bytes_t call_site_description;  // in the arena

@@ -8,11 +8,12 @@
 #include "compiler/sharded.h"
 #include "profile/perf_map.h"
 #include "runtime/float_mode.h"
+#include "runtime/stack.h"
 #include "stablehlo/reader.h"
 
 typedef struct kiln_twin_t {
   kiln_code_memory_t code;
-  size_t entry_offset;
+  kiln_code_range_t entry;
   kiln_catalog_t *catalog;
 } kiln_twin_t;
 
@@ -69,11 +70,11 @@ static void generate(void *argument) {
 
 static kiln_status_t build(twinning_t *t, kiln_twin_t *twin) {
   kiln_float_mode_t caller_mode = kiln_float_mode_set(kiln_float_mode_standard(false));
-  kiln_status_t status = kiln_arena_run(t->arena, generate, t);
+  kiln_status_t status = kiln_arena_run_deep(t->arena, generate, t);
   kiln_float_mode_set(caller_mode);
   KILN_TRY(status);
   const kiln_image_t *image = &t->generated.image;
-  twin->entry_offset = image->functions[t->generated.entry].offset;
+  twin->entry = image->functions[t->generated.entry];
   KILN_TRY(kiln_catalog_create(&t->generated.sections, &t->options, &twin->catalog));
   KILN_TRY(kiln_code_map(image->bytes, image->size_bytes, &twin->code));
   return kiln_announce_code(&t->options, &t->generated, &twin->code);
@@ -118,6 +119,8 @@ kiln_record_t *kiln_record_run(const kiln_executable_t *executable, kiln_context
   record->options = executable->options;
   if (!twin) return record;
   context->stopwatch = &record->watch;
-  *entry = kiln_code_function(&twin->code, twin->entry_offset);
+  *entry =
+      kiln_guard_entry(kiln_code_function(&twin->code, twin->entry.offset), twin->entry.stack_bytes,
+                       executable->call_sites.sites.count > 0, context);
   return record;
 }

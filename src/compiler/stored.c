@@ -19,13 +19,13 @@ static const char magic[8] = {'K', 'I', 'L', 'N', 'E', 'X', 'E', 'C'};
 // The code section is this, the results' parameters, the image, the constants and the call sites.
 typedef struct code_header_t {
   size_t entry_offset, image_bytes, call_site_bytes, calls_host;
-  int64_t slab_bytes, constant_bytes;
+  int64_t slab_bytes, constant_bytes, frame_bytes;
   double flops, transcendentals, bytes_accessed, cycles;
 } code_header_t;
 
 // It is part of the format, so it cannot be the hash of Kiln's tables, which may change. Each step
 // is one-to-one, so damage within one word always shows.
-static uint64_t checksum(kiln_bytes_t bytes) {
+uint64_t kiln_stored_checksum(kiln_bytes_t bytes) {
   uint64_t sum = bytes.size;
   for (size_t at = 0; at < bytes.size; at += sizeof sum) {
     uint64_t word = 0;
@@ -67,6 +67,7 @@ static void put_code(writer_t *writer, const kiln_executable_t *executable) {
       .image_bytes = executable->code.size_bytes,
       .call_site_bytes = executable->call_site_description.size,
       .calls_host = info->calls_host,
+      .frame_bytes = executable->frame_bytes,
       .slab_bytes = info->slab_bytes,
       .constant_bytes = info->constant_bytes,
       .flops = info->flops,
@@ -108,7 +109,7 @@ kiln_status_t kiln_executable_store(const kiln_executable_t *executable,
   writer_t body = {data + sizeof header, 0};
   put_sections(&body, executable, caller_options);
   memcpy(header.magic, magic, sizeof magic);
-  header.checksum = checksum((kiln_bytes_t){body.size, body.data});
+  header.checksum = kiln_stored_checksum((kiln_bytes_t){body.size, body.data});
   memcpy(data, &header, sizeof header);
   *out_data = data;
   *out_size_bytes = sizeof header + body.size;
@@ -142,7 +143,7 @@ kiln_status_t kiln_stored_parse(kiln_bytes_t bytes, kiln_stored_t *out_stored) {
                        " reads version %d",
                        header.version, FORMAT_VERSION);
   }
-  if (header.checksum != checksum(bytes)) return damaged("its checksum is wrong");
+  if (header.checksum != kiln_stored_checksum(bytes)) return damaged("its checksum is wrong");
   kiln_bytes_t *sections[SECTION_COUNT] = {&out_stored->bytecode, &out_stored->caller_options,
                                            &out_stored->identity, &out_stored->code};
   for (size_t i = 0; i < SECTION_COUNT; i++) {
@@ -161,6 +162,17 @@ bool kiln_stored_code_fits(const kiln_stored_t *stored, const kiln_options_t *op
          memcmp(stored->identity.data, identity.text, stored->identity.size) == 0;
 }
 
+static kiln_status_t check_code(const code_header_t *header, const int64_t *result_parameters,
+                                const kiln_region_t *entry) {
+  bool is_sound = header->entry_offset < header->image_bytes && header->slab_bytes >= 0 &&
+                  header->frame_bytes >= 0 && header->cycles >= 0;
+  for (size_t i = 0; i < entry->results.count; i++) {
+    is_sound &=
+        result_parameters[i] >= -1 && result_parameters[i] < (int64_t)entry->parameters.count;
+  }
+  return is_sound ? KILN_OK : damaged("its code does not fit its program");
+}
+
 static kiln_status_t take_code(kiln_bytes_t code, const kiln_graph_t *graph,
                                kiln_loadable_t *out_loadable) {
   size_t result_count = kiln_graph_entry(graph)->results.count;
@@ -175,7 +187,8 @@ static kiln_status_t take_code(kiln_bytes_t code, const kiln_graph_t *graph,
   KILN_TRY(take(&code, (uint64_t)header.constant_bytes, &constants->bytes));
   KILN_TRY(take(&code, header.call_site_bytes, &out_loadable->call_site_description));
   out_loadable->calls_host = header.calls_host;
-  entry->offset = header.entry_offset;
+  KILN_TRY(check_code(&header, result_parameters, kiln_graph_entry(graph)));
+  *entry = (kiln_code_range_t){.offset = header.entry_offset, .stack_bytes = header.frame_bytes};
   out_loadable->generated = (kiln_generated_t){
       .image = {.bytes = image.data, .size_bytes = image.size, .functions = entry},
       .result_parameters = result_parameters,

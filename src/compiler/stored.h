@@ -21,6 +21,7 @@ KILN_MUST_USE kiln_status_t kiln_executable_store(const kiln_executable_t *execu
                                                   kiln_bytes_t caller_options, void **out_data,
                                                   size_t *out_size_bytes);
 
+uint64_t kiln_stored_checksum(kiln_bytes_t bytes);
 // Checks the version and the checksum. The sections borrow from `bytes`.
 KILN_MUST_USE kiln_status_t kiln_stored_parse(kiln_bytes_t bytes, kiln_stored_t *out_stored);
 // Whether loading will use the stored code.

@@ -14,6 +14,8 @@ enum {
   KILN_MAX_RANK = 64,     // of a program's own values: NumPy's limit
   KILN_MAX_NESTING = 200  // of regions, after calls are inlined
 };
+// The message for that, which takes KILN_MAX_NESTING.
+#define KILN_TOO_DEEP "regions and calls nest too deeply: the limit is %d levels"
 // Leaves index arithmetic far from overflow.
 #define KILN_MAX_TENSOR_BYTES (INT64_C(1) << 56)
 

@@ -269,7 +269,7 @@ static kiln_region_t *parse_results(parser_t *p, bool is_entry) {
 }
 
 static kiln_region_t *parse_region(parser_t *p) {
-  if (++p->depth > KILN_MAX_NESTING) kiln_lex_fail(p->lexer, "regions nest too deeply");
+  if (++p->depth > KILN_MAX_NESTING) kiln_lex_fail(p->lexer, KILN_TOO_DEEP, KILN_MAX_NESTING);
   size_t outer_names = p->hidden.count;
   bool is_entry = !p->b.graph->functions.count;
   kiln_begin_region(&p->b);

@@ -165,9 +165,13 @@ static extent_t verify_node(verifier_t *v, const kiln_node_t *node, const kiln_r
   return extent;
 }
 
+static void limit_nesting(const verifier_t *v, int64_t levels) {
+  if (levels <= KILN_MAX_NESTING) return;
+  kiln_arena_fail(v->graph->arena, KILN_INVALID_ARGUMENT, KILN_TOO_DEEP, KILN_MAX_NESTING);
+}
+
 static extent_t verify_region(verifier_t *v, const kiln_region_t *region, int depth) {
-  static const char too_deep[] = "regions and calls nest too deeply";
-  require(v, depth < KILN_MAX_NESTING, too_deep);
+  limit_nesting(v, depth + 1);
   for (size_t i = 0; i < region->parameters.count; i++) {
     verify_type(v, region->parameters.items[i]);
     define(v, region->parameters.items[i], region, NULL, i);
@@ -182,7 +186,7 @@ static extent_t verify_region(verifier_t *v, const kiln_region_t *region, int de
   }
   hide_values(v, region);
   extent.nesting++;
-  require(v, depth + extent.nesting <= KILN_MAX_NESTING, too_deep);
+  limit_nesting(v, depth + extent.nesting);
   if (extent.node_count > MAX_INLINED_NODES) {
     kiln_arena_fail(v->graph->arena, KILN_INVALID_ARGUMENT,
                     "the program is too large with calls inlined: the limit is %d ops",

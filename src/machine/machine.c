@@ -5,7 +5,10 @@
 #include "machine/order.h"
 #include "machine/x86/x86.h"
 
-enum { STACK_AREA_ALIGNMENT = 64 };
+enum {
+  STACK_AREA_ALIGNMENT = 64,
+  MOST_SAVED_BYTES = 256,  // of a frame, for registers and alignment
+};
 
 const kiln_target_t *kiln_target_for(kiln_isa_t isa) {
   static const kiln_backend_t *const backends[KILN_ISA_COUNT] = {
@@ -16,8 +19,9 @@ const kiln_target_t *kiln_target_for(kiln_isa_t isa) {
   return (const kiln_target_t *)backends[isa];
 }
 
-static void translate(const kiln_backend_t *backend, const kiln_ssa_function_t *function,
-                      kiln_arena_t *scratch, kiln_emitter_t *emitter) {
+// Returns the size of the frame.
+static int64_t translate(const kiln_backend_t *backend, const kiln_ssa_function_t *function,
+                         kiln_arena_t *scratch, kiln_emitter_t *emitter) {
   kiln_machine_t m = {
       .arena = scratch,
       .backend = backend,
@@ -35,6 +39,19 @@ static void translate(const kiln_backend_t *backend, const kiln_ssa_function_t *
   kiln_walk(&m);
   backend->finish(&m);
   kiln_emit_end_function(emitter);
+  return m.frame_bytes + MOST_SAVED_BYTES;
+}
+
+// A function can name only those that were finished before it.
+static int64_t deepest_callee(const kiln_ssa_function_t *function,
+                              const kiln_code_range_t *ranges) {
+  int64_t stack_bytes = 0;
+  for (size_t i = 0; i < function->inst_count; i++) {
+    const kiln_ssa_inst_t *inst = &function->insts[i];
+    if (inst->op != KILN_SSA_FUNCTION) continue;
+    stack_bytes = kiln_max(stack_bytes, ranges[inst->imm].stack_bytes);
+  }
+  return stack_bytes;
 }
 
 kiln_image_t kiln_assemble(const kiln_ssa_module_t *module) {
@@ -44,7 +61,9 @@ kiln_image_t kiln_assemble(const kiln_ssa_module_t *module) {
   kiln_arena_t *scratch = kiln_arena_scratch(module->arena);
   kiln_code_range_t *ranges = KILN_NEW(module->arena, kiln_code_range_t, module->functions.count);
   for (size_t i = 0; i < module->functions.count; i++) {
-    translate(backend, &module->functions.items[i], scratch, &emitter);
+    const kiln_ssa_function_t *function = &module->functions.items[i];
+    int64_t frame_bytes = translate(backend, function, scratch, &emitter);
+    ranges[i].stack_bytes = frame_bytes + deepest_callee(function, ranges);
     kiln_arena_clear(scratch);
     ranges[i].offset = emitter.function_offsets.items[i];
     ranges[i].size_bytes = emitter.text.count - ranges[i].offset;

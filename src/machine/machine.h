@@ -7,6 +7,7 @@
 
 typedef struct kiln_code_range_t {
   size_t offset, size_bytes;
+  int64_t stack_bytes;  // at most, with the functions that it calls or hands to routines
 } kiln_code_range_t;
 
 // Code, then read-only data. It holds no absolute address, and runs at any multiple of 64.

@@ -266,5 +266,7 @@ typedef struct kiln_pjrt_api_t {
 } kiln_pjrt_api_t;
 
 KILN_EXPORT const kiln_pjrt_api_t *GetPjrtApi(void);
+// For the Python package; see runtime/interrupts.h.
+KILN_EXPORT void kiln_plugin_watch_interrupts(void);
 
 #endif

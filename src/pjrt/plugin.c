@@ -3,6 +3,7 @@
 
 #include "pjrt/profiler.h"
 #include "pjrt/values.h"
+#include "runtime/interrupts.h"
 #include "stablehlo/reader.h"
 
 kiln_status_t kiln_pjrt_error_destroy(kiln_pjrt_error_destroy_t *call) {
@@ -85,3 +86,5 @@ const kiln_pjrt_api_t *GetPjrtApi(void) {
   pthread_once(&once, fill_slots);
   return &api;
 }
+
+void kiln_plugin_watch_interrupts(void) { kiln_interrupts_watch(); }

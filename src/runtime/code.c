@@ -13,8 +13,8 @@ kiln_status_t kiln_code_map(const void *bytes, size_t size_bytes, kiln_code_memo
   if (mprotect(base, size_bytes, PROT_READ | PROT_EXEC) != 0) {
     int cause = errno;
     munmap(base, size_bytes);
-    return kiln_errorf(KILN_FAILED_PRECONDITION, "cannot make generated code executable: %s",
-                       strerror(cause));
+    return kiln_errorf(cause == ENOMEM ? KILN_RESOURCE_EXHAUSTED : KILN_FAILED_PRECONDITION,
+                       "cannot make generated code executable: %s", strerror(cause));
   }
   __builtin___clear_cache(base, base + size_bytes);
   *out_memory = (kiln_code_memory_t){(uint8_t *)base, size_bytes};

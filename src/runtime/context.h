@@ -31,6 +31,8 @@ struct kiln_context_t {
   kiln_float_mode_t caller_float_mode;  // in which custom calls run
   int64_t run_id;                       // zero until a custom call asks for it
   struct kiln_stopwatch_t *stopwatch;   // for timed code; see routines/stopwatch.h
+  kiln_function_t deep_entry;           // with the next, for runtime/stack.h
+  int64_t stack_bytes;
 };
 
 #endif

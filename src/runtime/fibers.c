@@ -121,6 +121,8 @@ void kiln_fibers_run(kiln_fiber_t *fibers, kiln_fiber_work_t member, void *argum
 
 bool kiln_fiber_has_siblings(void) { return own_ring && own_ring->live_count > 1; }
 
+bool kiln_fiber_has_own_stack(void) { return own_ring && own_ring->current != &own_ring->own; }
+
 static void rest(ring_t *ring, bool is_first) {
   int64_t now_ns = kiln_now_ns();
   if (is_first) ring->idle_since_ns = now_ns;

@@ -19,6 +19,8 @@ void kiln_fibers_run(kiln_fiber_t *fibers, kiln_fiber_work_t member, void *argum
 
 // Whether others need this thread, so that the caller must not block it.
 bool kiln_fiber_has_siblings(void);
+// Whether the caller is on a fiber's stack, of KILN_STACK_BYTES, rather than on its thread's.
+bool kiln_fiber_has_own_stack(void);
 // Gives the siblings a turn. `has_advanced` says that the caller has got anything done since it
 // last yielded; while none has, the thread offers its core to others, and then naps.
 void kiln_fiber_yield(bool has_advanced);

@@ -232,6 +232,8 @@ kiln_pool_share_t kiln_pool_use_share(kiln_pool_share_t share) {
   return before;
 }
 
+kiln_pool_share_t kiln_pool_share(void) { return own_share; }
+
 kiln_status_t kiln_pool_run(kiln_task_t task, void *argument, int64_t count, int64_t grain) {
   if (count <= 0) return KILN_OK;
   int64_t most_pieces = count / kiln_max(grain, 1);

@@ -19,6 +19,7 @@ typedef struct kiln_pool_share_t {
 // Keeps this thread's jobs to a share, so that callers which work side by side do not compete.
 // Returns the share before.
 kiln_pool_share_t kiln_pool_use_share(kiln_pool_share_t share);
+kiln_pool_share_t kiln_pool_share(void);
 
 // Does tasks 0 up to `count` in chunks of at least `grain`, handed out as threads come free. The
 // caller helps, and every thread works in its floating-point mode. Returns the first failure.

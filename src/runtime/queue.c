@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "runtime/interrupts.h"
 #include "runtime/threads.h"
 
 enum { MAX_JOBS = 32 };
@@ -92,7 +93,7 @@ kiln_status_t kiln_queue_create(kiln_queue_t **out_queue) {
 }
 
 void kiln_queue_cancel(kiln_queue_t *queue) {
-  if (queue) atomic_store(&queue->cancel, 1);
+  if (queue) kiln_interrupt_all_under(&queue->cancel);
 }
 
 void kiln_queue_destroy(kiln_queue_t *queue) {

@@ -10,8 +10,9 @@
 enum {
   HELPER_SPIN_NS = 250000,  // as for the pool's workers
   CALLER_SPIN_NS = 250000,
-  WORKING = 1,  // the bits of a helper's state
-  AWAITED = 2,  // the other side sleeps until WORKING changes
+  DELEGATOR_SPIN_NS = 20000,  // brief, since the work may want this core too
+  WORKING = 1,                // the bits of a helper's state
+  AWAITED = 2,                // the other side sleeps until WORKING changes
 };
 
 // What one thread does.
@@ -152,4 +153,19 @@ kiln_status_t kiln_team_run(kiln_fiber_work_t member, void *argument, int member
   kiln_fibers_release(own.fibers);
   give_back(helpers);
   return status;
+}
+
+kiln_status_t kiln_team_delegate(kiln_fiber_work_t member, void *argument) {
+  helper_t *helper = take_helper();
+  if (!helper) {
+    return kiln_errorf(KILN_RESOURCE_EXHAUSTED,
+                       "this thread's stack is too small, and the system refuses another thread");
+  }
+  helper->next = NULL;
+  helper->part = (part_t){member, argument, .caller_cpu = -1, .share = kiln_pool_share(),
+                          .float_mode = kiln_float_mode_get()};
+  set_state(helper, WORKING);
+  await_change(helper, WORKING, DELEGATOR_SPIN_NS);
+  give_back(helper);
+  return KILN_OK;
 }

@@ -13,5 +13,7 @@ int kiln_team_threads(int member_count, int pool_threads);
 // floating-point mode. Members that share a thread are fibers, and must yield instead of blocking.
 KILN_MUST_USE kiln_status_t kiln_team_run(kiln_fiber_work_t member, void *argument,
                                           int member_count, int thread_count);
+// Has another thread run one member in the caller's place, with its share of the pool.
+KILN_MUST_USE kiln_status_t kiln_team_delegate(kiln_fiber_work_t member, void *argument);
 
 #endif

@@ -219,7 +219,7 @@ static void read_regions(const parser_t *p, kiln_cursor_t *cursor, const scope_t
                          kiln_mlir_op_t *op) {
   // The module and the function count here, and not in a graph.
   if (outer->depth > KILN_MAX_NESTING) {
-    kiln_arena_fail(p->arena, KILN_INVALID_ARGUMENT, "regions nest too deeply");
+    kiln_arena_fail(p->arena, KILN_INVALID_ARGUMENT, KILN_TOO_DEEP, KILN_MAX_NESTING);
   }
   bool is_isolated;
   op->region_count = kiln_cursor_check_count(cursor, kiln_cursor_flagged(cursor, &is_isolated));

@@ -196,7 +196,7 @@ kiln_value_list_t kiln_import_block(kiln_importer_t *importer, const kiln_mlir_r
                                     kiln_value_list_t arguments) {
   const kiln_bytecode_t *code = importer->code;
   if (++importer->depth > KILN_MAX_NESTING) {
-    kiln_bytecode_fail(code, KILN_INVALID_ARGUMENT, "regions and calls nest too deeply");
+    kiln_bytecode_fail(code, KILN_INVALID_ARGUMENT, KILN_TOO_DEEP, KILN_MAX_NESTING);
   }
   const kiln_mlir_op_t *last = source->op_count ? &source->ops[source->op_count - 1] : NULL;
   if (!last || strncmp(last->name->name, "return", strlen("return")) != 0) {

@@ -36,6 +36,66 @@ except KeyboardInterrupt:
     assert run_code(ENDLESS + code) == "interrupted\n"
 
 
+PRESS = """
+import os, signal, threading, time
+def press(times=1):
+    for i in range(times):
+        threading.Timer(0.2 + 0.1 * i, os.kill, (os.getpid(), signal.SIGINT)).start()
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
+count_up = jax.jit(lambda step: jax.lax.while_loop(lambda x: x < 9, lambda x: x + step, 0.0))
+"""
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize(
+    "wait",
+    ["x = count_up(0.0); x.block_until_ready()", "count_up(0.0).item()", "at_once(0.0)"],
+    ids=["waiting", "converting", "running it"],
+)
+def test_ctrl_c_stops_an_endless_loop(wait):
+    code = f"""
+at_once = jax.jit(lambda step: jax.debug.callback(lambda: None) or count_up(step))
+at_once.lower(0.0).compile(), count_up.lower(0.0).compile()
+try:
+    press()
+    {wait}
+except BaseException as error:
+    print(type(error).__name__)
+print(jax.jit(lambda step: count_up(step) + 1)(2.0))  # behind it on the queue
+"""
+    assert run_code(PRESS + code) == "KeyboardInterrupt\n11.0\n"
+
+
+@pytest.mark.processes
+def test_a_loop_of_known_length_takes_a_second_ctrl_c_and_other_handlers_stop_nothing():
+    code = """
+def survives(x, times):
+    press(times)
+    end = time.monotonic() + 1.5
+    while time.monotonic() < end:
+        try:
+            time.sleep(0.05)
+        except KeyboardInterrupt:
+            pass
+    return not x.is_ready()
+step = lambda _, x: jax.lax.fori_loop(0, 2**30, lambda _, y: jnp.sin(y), x)
+counted = jax.jit(lambda x: jax.lax.fori_loop(0, 2**30, step, x))(1.0)
+print(survives(counted, 1))
+press()
+try:
+    time.sleep(60)
+except KeyboardInterrupt:
+    pass
+try:
+    counted.block_until_ready()
+except jax.errors.JaxRuntimeError as error:
+    print(error)
+signal.signal(signal.SIGINT, lambda *_: None)
+print(survives(count_up(0.0), 2))
+"""
+    assert run_code(PRESS + code) == "True\nCANCELLED: the execution was cancelled\nTrue\n"
+
+
 @pytest.mark.processes
 def test_dispatch_can_be_made_synchronous():
     code = """
