@@ -3,6 +3,7 @@ project(kiln VERSION 0.1.0 LANGUAGES C)
 
 option(KILN_TESTS "Build the C tests" OFF)
 option(KILN_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(KILN_FUZZ "Build for libFuzzer, which needs Clang, KILN_SANITIZE and KILN_TESTS" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -21,6 +22,10 @@ if(KILN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
+if(KILN_FUZZ)
+  # GCC defines the macro itself. The arenas look for it.
+  add_compile_options(-fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__)
+endif()
 
 find_package(Threads REQUIRED)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
@@ -38,8 +43,10 @@ set_source_files_properties(src/comm/combine.c src/comm/widen.c PROPERTIES
 target_link_options(kiln_core PUBLIC $<BUILD_INTERFACE:LINKER:--build-id>)
 
 file(GLOB plugin_sources CONFIGURE_DEPENDS src/pjrt/*.c)
-add_library(kiln_pjrt MODULE ${plugin_sources})
-target_link_libraries(kiln_pjrt PRIVATE kiln_core)
+add_library(kiln_plugin OBJECT ${plugin_sources})
+target_link_libraries(kiln_plugin PUBLIC kiln_core)
+add_library(kiln_pjrt MODULE)
+target_link_libraries(kiln_pjrt PRIVATE kiln_plugin)
 target_link_options(kiln_pjrt PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/cli/*.c)
@@ -84,6 +91,7 @@ target_link_libraries(fit_gemm_costs PRIVATE kiln_core)
 if(KILN_TESTS)
   enable_testing()
   add_subdirectory(tests/c)
+  add_subdirectory(tests/fuzz)
 endif()
 
 file(GLOB convolution_sources CONFIGURE_DEPENDS benchmarks/convolutions/*.c)

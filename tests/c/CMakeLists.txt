@@ -3,7 +3,7 @@ find_library(CMOCKA cmocka REQUIRED)
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS *_test.c)
 file(GLOB_RECURSE support CONFIGURE_DEPENDS *.c)
-list(REMOVE_ITEM support ${tests})
+list(REMOVE_ITEM support ${tests} ${CMAKE_CURRENT_SOURCE_DIR}/pjrt/allocations.c)
 
 # A cross toolchain seldom has MPFR, and every target's math gives the same bits.
 find_library(MPFR mpfr)
@@ -14,6 +14,8 @@ endif()
 add_library(kiln_test_support STATIC ${support})
 target_include_directories(kiln_test_support PUBLIC .)
 target_link_libraries(kiln_test_support PUBLIC kiln_core ${CMOCKA})
+set_source_files_properties(support/test.c PROPERTIES
+                            COMPILE_DEFINITIONS KILN_TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
 foreach(source ${tests})
   get_filename_component(name ${source} NAME_WE)
@@ -31,6 +33,11 @@ target_link_libraries(gemm_command_test kiln_cli)
 target_link_libraries(npy_test kiln_cli)
 foreach(function malloc calloc realloc aligned_alloc posix_memalign mmap)
   target_link_options(model_allocation_test PRIVATE LINKER:--wrap=${function})
+target_sources(exhaustion_test PRIVATE pjrt/allocations.c)
+target_link_libraries(exhaustion_test kiln_plugin)
+foreach(function malloc calloc realloc aligned_alloc posix_memalign free mmap munmap mprotect
+                 pthread_create)
+  target_link_options(exhaustion_test PRIVATE LINKER:--wrap=${function})
 endforeach()
 
 if(NOT CMAKE_CROSSCOMPILING AND NOT KILN_SANITIZE)

@@ -1,6 +1,5 @@
 #include "compiler/stored.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,15 +8,7 @@
 // An early build stored `x * [1, 2, 3, 4] + 1`, with x donated. Every later one must load it, so
 // the file is never made again.
 static kiln_bytes_t read_sample(kiln_arena_t *arena) {
-  enum { MAX_BYTES = 1 << 16 };
-  int folder_length = (int)(strrchr(__FILE__, '/') - __FILE__);
-  FILE *file =
-      fopen(kiln_arena_format(arena, "%.*s/version1.stored", folder_length, __FILE__), "r");
-  assert_non_null(file);
-  char *data = KILN_NEW(arena, char, MAX_BYTES);
-  size_t size = fread(data, 1, MAX_BYTES, file);
-  fclose(file);
-  return (kiln_bytes_t){size, data};
+  return kiln_test_read(arena, "compiler/version1.stored");
 }
 
 static kiln_stored_t parse(kiln_bytes_t bytes) {
@@ -90,11 +81,36 @@ KILN_TEST(every_truncation_and_changed_byte_is_refused) {
   }
 }
 
+// As if the checksum had been put right. Nothing is run.
+KILN_TEST(numbers_in_the_code_section_are_checked) {
+  enum { LEADING_WORDS = 24 };
+  kiln_options_t options = kiln_test_options();
+  kiln_stored_t sample = parse(read_sample(arena));
+  const kiln_stored_t ours = parse(load_run_and_store(arena, &sample, &options));
+  const uint64_t bad_words[] = {UINT64_C(0xfe00000000000000), 7};
+  for (size_t i = 0; i < 2 * LEADING_WORDS && 4 * i + 8 <= ours.code.size; i++) {
+    kiln_stored_t changed = ours;
+    char *code = KILN_COPY(arena, char, ours.code.data, ours.code.size);
+    memcpy(code + i / 2 * 8, &bad_words[i % 2], 8);
+    changed.code.data = code;
+    kiln_executable_t *executable;
+    kiln_status_t status = kiln_stored_load(&changed, &options, &executable);
+    if (status) {
+      kiln_expect_error(status, KILN_INVALID_ARGUMENT, "damaged");
+      continue;
+    }
+    assert_true(kiln_executable_info(executable)->slab_bytes >= 0);
+    assert_int_equal(kiln_executable_result_parameter(executable, 0), 0);
+    kiln_executable_release(executable);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(version_1_from_another_build_is_compiled_again),
       cmocka_unit_test(this_builds_code_is_reused_only_under_the_same_options),
       cmocka_unit_test(every_truncation_and_changed_byte_is_refused),
+      cmocka_unit_test(numbers_in_the_code_section_are_checked),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,9 +1,7 @@
 // Reads the programs in programs/, whole and damaged. KILN_TEST_CORRUPTIONS sets how many of the
 // latter.
-#include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "reference/evaluate.h"
 #include "spmd/partition.h"
 #include "stablehlo/reader.h"
@@ -14,17 +12,7 @@ static const char *const programs[] = {"values-0.9.0",  "values-0.12.0",    "val
                                        "values-1.17.0", "interface-1.17.0", "sharded-1.17.0"};
 
 static kiln_bytes_t load(kiln_arena_t *arena, const char *name) {
-  int folder_length = (int)(strrchr(__FILE__, '/') - __FILE__);
-  FILE *file = fopen(
-      kiln_arena_format(arena, "%.*s/programs/%s.mlirbc", folder_length, __FILE__, name), "rb");
-  assert_non_null(file);
-  kiln_text_t bytes = {.arena = arena};
-  char chunk[4096];
-  for (size_t size; (size = fread(chunk, 1, sizeof chunk, file));) {
-    kiln_text_append(&bytes, chunk, size);
-  }
-  fclose(file);
-  return (kiln_bytes_t){bytes.size, kiln_text_string(&bytes)};
+  return kiln_test_read(arena, kiln_arena_format(arena, "stablehlo/programs/%s.mlirbc", name));
 }
 
 static void expect_equal_pairs(kiln_arena_t *arena, const char *name) {

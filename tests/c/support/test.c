@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/list.h"
+#include "base/text.h"
 
 typedef struct mapping_t {
   void *base;
@@ -54,6 +55,18 @@ kiln_options_t kiln_test_options(void) {
   kiln_expect_ok(kiln_options_from_environment(&options));
   options.verify = true;
   return options;
+}
+
+kiln_bytes_t kiln_test_read(kiln_arena_t *arena, const char *path) {
+  FILE *file = fopen(kiln_arena_format(arena, KILN_TEST_FOLDER "/%s", path), "rb");
+  assert_non_null(file);
+  kiln_text_t bytes = {.arena = arena};
+  char chunk[4096];
+  for (size_t size; (size = fread(chunk, 1, sizeof chunk, file));) {
+    kiln_text_append(&bytes, chunk, size);
+  }
+  fclose(file);
+  return (kiln_bytes_t){bytes.size, kiln_text_string(&bytes)};
 }
 
 void *kiln_test_guarded(size_t size_bytes) {

@@ -13,6 +13,7 @@
 
 #include "base/arena.h"
 #include "base/options.h"
+#include "graph/graph.h"
 
 // Defines a cmocka test whose body has an `arena`. A failure on it fails the test.
 #define KILN_TEST(name)                         \
@@ -30,6 +31,9 @@ void kiln_expect_error(kiln_status_t status, kiln_code_t code, const char *messa
 
 // The environment's options, with verification on.
 kiln_options_t kiln_test_options(void);
+
+// A file under tests/c.
+kiln_bytes_t kiln_test_read(kiln_arena_t *arena, const char *path);
 
 // Memory that ends at an unreadable page, until the test ends.
 void *kiln_test_guarded(size_t size_bytes);

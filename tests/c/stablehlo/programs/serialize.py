@@ -11,6 +11,8 @@ TARGETS = {
     "values": ["0.9.0", "0.12.0", "0.14.0", "1.17.0"],
     "interface": ["1.17.0"],
     "sharded": ["1.17.0"],
+    "workout": ["1.17.0"],
+    "exchange": ["1.17.0"],
 }
 
 for name, versions in TARGETS.items():

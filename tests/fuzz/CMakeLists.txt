@@ -1,0 +1,26 @@
+# Each file in targets/ becomes fuzz_NAME, which as a test replays the files in cases/NAME.
+add_library(kiln_fuzz_support STATIC fuzz.c replay.c)
+target_include_directories(kiln_fuzz_support PUBLIC .)
+target_link_libraries(kiln_fuzz_support PUBLIC kiln_core)
+
+set(more_bytecode ../c/stablehlo/programs/*.mlirbc)
+set(more_stored ../c/compiler/*.stored)
+
+file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
+foreach(source ${targets})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(fuzz_${name} ${source})
+  target_link_libraries(fuzz_${name} kiln_fuzz_support)
+  if(KILN_FUZZ)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  endif()
+  file(GLOB cases CONFIGURE_DEPENDS cases/${name}/* ${more_${name}})
+  add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${cases})
+  list(JOIN cases "\n" lines)
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cases "${lines}")  # for scripts/fuzz
+endforeach()
+target_link_libraries(fuzz_compile_options kiln_plugin)
+target_link_libraries(fuzz_npy kiln_cli)
+if(KILN_FUZZ)
+  target_sources(fuzz_graph_text PRIVATE word_mutator.c)
+endif()
