@@ -18,6 +18,10 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 # The C compiler must not fuse products into sums: folded constants have to match generated code.
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes
                     -Werror=implicit-function-declaration -ffp-contract=off)
+if(CMAKE_C_COMPILER_ID MATCHES Clang)
+  # Tables leave their last columns at zero on purpose, and sanitizers keep loops from being vectors.
+  add_compile_options(-Wno-missing-field-initializers -Wno-pass-failed)
+endif()
 if(KILN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)

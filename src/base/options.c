@@ -42,15 +42,9 @@ bool kiln_has_dots(const kiln_options_t *options, kiln_dots_t dots) {
   return false;
 }
 
-// An empty variable counts as unset.
-static const char *variable(const char *name) {
-  const char *value = getenv(name);
-  return value && *value ? value : NULL;
-}
-
 static kiln_status_t choose_isa(kiln_isa_t *out_isa) {
   static const kiln_isa_t best_first[] = {KILN_ISA_AVX512, KILN_ISA_AVX2, KILN_ISA_NEON};
-  const char *wanted = variable("KILN_ISA");
+  const char *wanted = kiln_system_variable("KILN_ISA");
   for (size_t i = 0; i < KILN_COUNTOF(best_first); i++) {
     kiln_isa_t isa = best_first[i];
     if (wanted ? strcmp(wanted, kiln_isa_name(isa)) != 0 : !kiln_isa_runs_here(isa)) continue;
@@ -70,7 +64,7 @@ static kiln_status_t choose_isa(kiln_isa_t *out_isa) {
 }
 
 static kiln_status_t choose_threads(int *out_count) {
-  const char *text = variable("KILN_NUM_THREADS");
+  const char *text = kiln_system_variable("KILN_NUM_THREADS");
   if (!text) {
     *out_count = (int)kiln_min(kiln_system_cores(), MAX_THREADS);
     return KILN_OK;
@@ -89,7 +83,7 @@ static kiln_status_t choose_threads(int *out_count) {
 // `words` end with null, and the first is the default.
 static kiln_status_t choose_word(const char *name, const char *const *words, const char *expected,
                                  int *out_position) {
-  const char *text = variable(name);
+  const char *text = kiln_system_variable(name);
   for (*out_position = 0; words[*out_position]; ++*out_position) {
     if (!text || strcmp(text, words[*out_position]) == 0) return KILN_OK;
   }
@@ -118,10 +112,10 @@ static int64_t cache_bytes(int level, int name, int64_t typical_kib) {
 }
 
 kiln_status_t kiln_options_from_environment(kiln_options_t *out_options) {
-  const char *perf_map = variable("KILN_PERF_MAP");
+  const char *perf_map = kiln_system_variable("KILN_PERF_MAP");
   kiln_options_t options = {
       .features = kiln_cpu_features(),
-      .dump_folder = variable("KILN_DUMP"),
+      .dump_folder = kiln_system_variable("KILN_DUMP"),
       .writes_perf_map = perf_map && strcmp(perf_map, "0") != 0,
       .l1_bytes = cache_bytes(1, _SC_LEVEL1_DCACHE_SIZE, 32),
       .l2_bytes = cache_bytes(2, _SC_LEVEL2_CACHE_SIZE, 512),

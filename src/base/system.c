@@ -48,6 +48,11 @@ static int64_t apply_group_quotas(int64_t amount, const char *file) {
   return amount;
 }
 
+const char *kiln_system_variable(const char *name) {
+  const char *value = getenv(name);
+  return value && *value ? value : NULL;
+}
+
 int64_t kiln_system_cores(void) {
   cpu_set_t allowed;
   int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0

@@ -6,6 +6,9 @@
 
 #include "base/portability.h"
 
+// Of the environment; null if it is unset or empty.
+const char *kiln_system_variable(const char *name);
+
 // The cores that affinity and cgroup quotas allow; at least 1.
 int64_t kiln_system_cores(void);
 // Memory and swap, within the limits of the process's cgroups.

@@ -134,7 +134,7 @@ kiln_status_t kiln_agree_on_links(kiln_joining_t *joining) {
   kiln_member_t *member = joining->member;
   KILN_TRY(open_fabric(member));
   for (size_t round = 0; round < KILN_COUNTOF(rounds); round++) {
-    joining->deadline = kiln_comm_now() + member->settings.timeout;
+    joining->deadline = kiln_now_ns() + member->settings.timeout;
     for (int rank = 0; rank < member->size; rank++) {
       joining->awaited = kiln_member_label(member, rank);
       if (!member->site->seats[rank].is_resident) KILN_TRY(rounds[round](joining, rank));

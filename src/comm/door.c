@@ -68,7 +68,7 @@ static void drop(kiln_door_t *door, caller_t *caller) { kiln_socket_close(releas
 
 // Drops those that are out of time. Gives the one that has waited longest, and a free place.
 static caller_t *survey(kiln_door_t *door, caller_t **out_free) {
-  int64_t now = kiln_comm_now();
+  int64_t now = kiln_now_ns();
   caller_t *oldest = *out_free = NULL;
   for (caller_t *caller = door->porch; caller < door->porch + PORCH_SIZE; caller++) {
     if (caller->socket >= 0 && now - caller->since > PATIENCE) drop(door, caller);
@@ -91,7 +91,7 @@ static bool accept_one(kiln_door_t *door) {
     return !is_short || oldest;
   }
   if (!place) drop(door, place = oldest);
-  *place = (caller_t){.socket = socket, .since = kiln_comm_now()};
+  *place = (caller_t){.socket = socket, .since = kiln_now_ns()};
   if (!watch(door, socket, (int)(place - door->porch))) drop(door, place);
   return true;
 }

@@ -225,7 +225,7 @@ static void give_way(kiln_member_t *member, wait_t *wait, bool is_on_network) {
   int64_t waited = wait->now - wait->since;
   if (waited < YIELD_TIME && wait->now >= member->crowded_until) {
     sched_yield();
-    int64_t now = kiln_comm_now();
+    int64_t now = kiln_now_ns();
     if (now - wait->now > SLOW_YIELD_TIME) member->crowded_until = now + CROWDED_TIME;
   } else if (is_on_network) {
     sleep_on_network(member, waited);
@@ -251,7 +251,7 @@ static void wait_a_little(kiln_member_t *member, wait_t *wait) {
     kiln_watch_tick(member, wait->since, wait->now);
   }
   if (wait->since && !shares_thread) give_way(member, wait, is_on_network);
-  wait->now = kiln_comm_now();
+  wait->now = kiln_now_ns();
   if (!wait->since) wait->since = wait->now;
 }
 

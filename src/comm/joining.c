@@ -75,7 +75,7 @@ static kiln_status_t meet(kiln_joining_t *joining, kiln_card_t *cards) {
   KILN_TRY(open_doors(joining));
   KILN_TRY(say_hello(joining, joining->meeting, KILN_PURPOSE_MEETING));
   // The meeting times out first, since it knows who is missing.
-  joining->deadline = kiln_comm_now() + applicant->settings.timeout + KILN_SECOND;
+  joining->deadline = kiln_now_ns() + applicant->settings.timeout + KILN_SECOND;
   kiln_notice_t notice;
   KILN_TRY(kiln_joining_receive(joining, joining->meeting, &notice, sizeof notice, NULL));
   if (!kiln_notice_check(&notice, applicant->size)) return kiln_joining_lost(joining, EPROTO);
@@ -87,7 +87,7 @@ static kiln_status_t meet(kiln_joining_t *joining, kiln_card_t *cards) {
   KILN_TRY(kiln_member_create(notice.job, cards, applicant->rank, applicant->size,
                               &applicant->settings, &joining->member));
   joining->member->address = kiln_address_without_port(joining->card.remote);
-  joining->deadline = kiln_comm_now() + applicant->settings.timeout;
+  joining->deadline = kiln_now_ns() + applicant->settings.timeout;
   return KILN_OK;
 }
 
@@ -148,7 +148,7 @@ kiln_status_t kiln_join(const kiln_applicant_t *applicant, kiln_member_t *parent
                             .parent = parent,
                             .meeting = -1,
                             .sockets = malloc(applicant->size * sizeof *joining.sockets),
-                            .deadline = kiln_comm_now() + applicant->settings.timeout,
+                            .deadline = kiln_now_ns() + applicant->settings.timeout,
                             .awaited = meeting_name};
   if (!joining.sockets) return kiln_out_of_memory();
   memset(joining.sockets, -1, applicant->size * sizeof *joining.sockets);

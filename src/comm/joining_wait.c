@@ -33,7 +33,7 @@ static kiln_status_t hear_meeting(kiln_joining_t *joining) {
 
 static kiln_status_t check_member(kiln_member_t *member) {
   if (!member) return KILN_OK;
-  int64_t now = kiln_comm_now();
+  int64_t now = kiln_now_ns();
   if (now >= member->next_tick) kiln_watch_tick(member, now, now);
   return kiln_watch_status(member);
 }
@@ -56,7 +56,7 @@ kiln_status_t kiln_joining_wait(kiln_joining_t *joining, int socket, short event
   if (*out_is_ready) return KILN_OK;
   KILN_TRY(check_member(joining->member));
   KILN_TRY(check_member(joining->parent));
-  if (kiln_comm_now() < joining->deadline) return KILN_OK;
+  if (kiln_now_ns() < joining->deadline) return KILN_OK;
   const kiln_comm_settings_t *settings = &joining->applicant->settings;
   return kiln_errorf(KILN_DEADLINE_EXCEEDED,
                      "%s timed out after %g s as the job was starting, waiting for %s "
@@ -73,7 +73,7 @@ kiln_status_t kiln_joining_lost(kiln_joining_t *joining, int error) {
                        label, joining->awaited, strerror(error));
   }
   bool is_ready;
-  for (int64_t end = kiln_comm_now() + KILN_SECOND / 2; kiln_comm_now() < end;) {
+  for (int64_t end = kiln_now_ns() + KILN_SECOND / 2; kiln_now_ns() < end;) {
     KILN_TRY(kiln_joining_wait(joining, -1, 0, &is_ready));
   }
   return kiln_errorf(KILN_UNAVAILABLE, "%s could not reach %s as the job was starting: %s", label,

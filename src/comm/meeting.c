@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,8 +76,8 @@ static void welcome(meeting_t *meeting, int socket, const kiln_hello_t *hello) {
   meeting->polls[hello->rank].fd = socket;
   meeting->cards[hello->rank] = hello->card;
   meeting->present++;
-  if (kiln_comm_now() + hello->timeout < meeting->deadline) {
-    meeting->deadline = kiln_comm_now() + hello->timeout;
+  if (kiln_now_ns() + hello->timeout < meeting->deadline) {
+    meeting->deadline = kiln_now_ns() + hello->timeout;
     meeting->timeout = hello->timeout;
   }
 }
@@ -88,7 +86,7 @@ static void welcome(meeting_t *meeting, int socket, const kiln_hello_t *hello) {
 static void send_cards(const meeting_t *meeting, int socket) {
   const char *bytes = (const char *)meeting->cards;
   size_t left = meeting->size * sizeof *meeting->cards;
-  while (left && kiln_comm_now() < meeting->deadline) {
+  while (left && kiln_now_ns() < meeting->deadline) {
     ssize_t sent = send(socket, bytes, left, MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN) return;
     if (sent < 0) poll(&(struct pollfd){socket, POLLOUT, 0}, 1, 100);
@@ -100,7 +98,7 @@ static void send_cards(const meeting_t *meeting, int socket) {
 static void deal(meeting_t *meeting) {
   kiln_door_close(meeting->door);
   meeting->door = NULL;
-  meeting->deadline = kiln_comm_now() + meeting->timeout;
+  meeting->deadline = kiln_now_ns() + meeting->timeout;
   for (int rank = 0; rank < meeting->size; rank++) {
     kiln_notice_send(meeting->polls[rank].fd, &meeting->verdict);
     send_cards(meeting, meeting->polls[rank].fd);
@@ -153,7 +151,7 @@ static void *serve(void *argument) {
   while (!meeting->has_failed && (meeting->door || meeting->present)) {
     meeting->polls[meeting->size] =
         (struct pollfd){meeting->door ? kiln_door_descriptor(meeting->door) : -1, POLLIN, 0};
-    int64_t left = (meeting->deadline - kiln_comm_now()) / KILN_MILLISECOND;
+    int64_t left = (meeting->deadline - kiln_now_ns()) / KILN_MILLISECOND;
     if (left < 0) fail_for_absence(meeting);
     poll(meeting->polls, meeting->size + 1, (int)kiln_max(kiln_min(left + 1, 1000), 0));
     for (int rank = 0; rank < meeting->size; rank++) {
@@ -165,32 +163,27 @@ static void *serve(void *argument) {
   return NULL;
 }
 
-// The thread takes none of the program's signals.
-static kiln_status_t start_serving(meeting_t *meeting) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread;
-  int error = pthread_create(&thread, NULL, serve, meeting);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  if (error) {
-    return kiln_errorf(KILN_RESOURCE_EXHAUSTED, "cannot start a thread: %s", strerror(error));
-  }
-  pthread_detach(thread);
-  return KILN_OK;
-}
-
 kiln_status_t kiln_meeting_open(kiln_address_t *address, const uint8_t secret[KILN_SECRET_BYTES],
                                 int64_t timeout) {
   meeting_t *meeting = malloc(sizeof *meeting);
   if (!meeting) return kiln_out_of_memory();
-  *meeting = (meeting_t){.deadline = kiln_comm_now() + timeout,
+  *meeting = (meeting_t){.deadline = kiln_now_ns() + timeout,
                          .polls = malloc(sizeof *meeting->polls),
                          .verdict.kind = KILN_NOTICE_CARDS};
   kiln_status_t status = meeting->polls ? KILN_OK : kiln_out_of_memory();
   if (!status) status = kiln_comm_random(&meeting->verdict.job, sizeof meeting->verdict.job);
   if (!status) status = kiln_door_open(address, secret, &meeting->door);
-  if (!status) status = start_serving(meeting);
+  if (!status && !kiln_thread_start("kiln-meeting", serve, meeting, NULL)) {
+    status = kiln_errorf(KILN_RESOURCE_EXHAUSTED, "the system refuses a thread for the meeting");
+  }
   if (status) destroy(meeting);
   return status;
+}
+
+kiln_status_t kiln_meeting_open_fresh(kiln_address_t address, int64_t timeout,
+                                      kiln_ticket_t *out_ticket) {
+  *out_ticket = kiln_ticket_blank();
+  out_ticket->address = address;
+  KILN_TRY(kiln_comm_random(out_ticket->secret, sizeof out_ticket->secret));
+  return kiln_meeting_open(&out_ticket->address, out_ticket->secret, timeout);
 }

@@ -10,5 +10,8 @@
 KILN_MUST_USE kiln_status_t kiln_meeting_open(kiln_address_t *address,
                                               const uint8_t secret[KILN_SECRET_BYTES],
                                               int64_t timeout);
+// The same with a random secret. The ticket leads to it.
+KILN_MUST_USE kiln_status_t kiln_meeting_open_fresh(kiln_address_t address, int64_t timeout,
+                                                    kiln_ticket_t *out_ticket);
 
 #endif

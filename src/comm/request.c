@@ -9,7 +9,7 @@ kiln_status_t kiln_fork_error(void) {
 
 static kiln_status_t begin_call(kiln_member_t *member) {
   if (member->site->generation != kiln_fork_generation()) return kiln_fork_error();
-  int64_t now = kiln_clock_read(CLOCK_MONOTONIC_COARSE);
+  int64_t now = kiln_coarse_now_ns();
   if (now >= member->next_tick) kiln_watch_tick(member, now, now);
   return kiln_watch_status(member);
 }
@@ -131,4 +131,10 @@ kiln_status_t kiln_requests_run(const kiln_request_t *requests, size_t count) {
     }
   }
   return has_pairwise ? run_pairwise(requests, count) : KILN_OK;
+}
+
+kiln_status_t kiln_check_rank_count(const char *function, int size) {
+  if (size >= 1 && size <= KILN_MOST_RANKS) return KILN_OK;
+  return kiln_errorf(KILN_INVALID_ARGUMENT, "%s: there are %d ranks; expected from 1 to %d",
+                     function, size, KILN_MOST_RANKS);
 }

@@ -37,6 +37,7 @@ KILN_MUST_USE kiln_status_t kiln_collective_begin(const kiln_request_t *request)
 KILN_MUST_USE kiln_status_t kiln_collective_end(kiln_member_t *member);
 
 KILN_MUST_USE kiln_status_t kiln_null_error(const char *function, const char *argument);
+KILN_MUST_USE kiln_status_t kiln_check_rank_count(const char *function, int size);
 KILN_MUST_USE kiln_status_t kiln_fork_error(void);
 
 #endif

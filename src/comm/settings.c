@@ -10,18 +10,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "base/table.h"
 
 #define DEFAULT_TIMEOUT (600 * KILN_SECOND)
 
-const char *kiln_comm_variable(const char *name) {
-  const char *value = getenv(name);
-  return value && *value ? value : NULL;
-}
-
 const char *kiln_comm_interface_pattern(void) {
-  const char *pattern = kiln_comm_variable("KILN_COMM_INTERFACE");
-  return pattern ? pattern : kiln_comm_variable("NCCL_SOCKET_IFNAME");
+  const char *pattern = kiln_system_variable("KILN_COMM_INTERFACE");
+  return pattern ? pattern : kiln_system_variable("NCCL_SOCKET_IFNAME");
 }
 
 kiln_status_t kiln_comm_random(void *out_bytes, size_t size_bytes) {
@@ -58,12 +54,12 @@ static uint64_t find_host(const char *host_name) {
 // Process ids repeat between containers, and one process may hold two copies of this library.
 static uint64_t library_nonce;
 static void draw_nonce(void) {
-  library_nonce = kiln_comm_now();
+  library_nonce = kiln_now_ns();
   kiln_status_free(kiln_comm_random(&library_nonce, sizeof library_nonce));
 }
 
 static kiln_status_t choose_timeout(int64_t milliseconds, int64_t *out_timeout) {
-  const char *text = kiln_comm_variable("KILN_COMM_TIMEOUT");
+  const char *text = kiln_system_variable("KILN_COMM_TIMEOUT");
   double wanted = milliseconds ? (double)milliseconds * KILN_MILLISECOND : DEFAULT_TIMEOUT;
   if (!milliseconds && text) {
     char *rest;
@@ -78,7 +74,7 @@ static kiln_status_t choose_timeout(int64_t milliseconds, int64_t *out_timeout) 
 }
 
 static kiln_status_t choose_network(kiln_network_t *out_network) {
-  const char *text = kiln_comm_variable("KILN_COMM_NETWORK");
+  const char *text = kiln_system_variable("KILN_COMM_NETWORK");
   if (!text) {
     *out_network = KILN_NETWORK_ANY;
   } else if (strcmp(text, "libfabric") == 0) {
@@ -129,7 +125,7 @@ kiln_status_t kiln_comm_settings_read(const kiln_comm_config_t *config, int rank
   memset(out_settings, 0, sizeof *out_settings);
   KILN_TRY(choose_timeout(config->timeout_ms, &out_settings->timeout));
   KILN_TRY(choose_network(&out_settings->network));
-  const char *host = config->host ? config->host : kiln_comm_variable("KILN_COMM_HOST");
+  const char *host = config->host ? config->host : kiln_system_variable("KILN_COMM_HOST");
   struct utsname system;
   if (uname(&system)) system.nodename[0] = 0;
   write_label(config->name, rank, is_alone ? NULL : host ? host : system.nodename, out_settings);

@@ -2,10 +2,9 @@
 #ifndef KILN_COMM_SETTINGS_H
 #define KILN_COMM_SETTINGS_H
 
-#include <time.h>
-
 #include "base/status.h"
 #include "kiln/comm.h"
+#include "runtime/threads.h"
 
 enum { KILN_MOST_RANKS = 1 << 16 };
 
@@ -13,13 +12,6 @@ enum { KILN_MOST_RANKS = 1 << 16 };
 #define KILN_MILLISECOND INT64_C(1000000)
 #define KILN_SECOND (1000 * KILN_MILLISECOND)
 #define KILN_FOR_EVER (INT64_MAX / 8)
-
-static inline int64_t kiln_clock_read(clockid_t clock) {
-  struct timespec now;
-  clock_gettime(clock, &now);
-  return now.tv_sec * KILN_SECOND + now.tv_nsec;
-}
-static inline int64_t kiln_comm_now(void) { return kiln_clock_read(CLOCK_MONOTONIC); }
 
 typedef enum kiln_network_t {
   KILN_NETWORK_FABRIC,
@@ -38,8 +30,6 @@ typedef struct kiln_comm_settings_t {
 KILN_MUST_USE kiln_status_t kiln_comm_settings_read(const kiln_comm_config_t *config, int rank,
                                                     bool is_alone,
                                                     kiln_comm_settings_t *out_settings);
-// Null if it is unset or empty.
-const char *kiln_comm_variable(const char *name);
 // The interfaces that the user allows, or null.
 const char *kiln_comm_interface_pattern(void);
 

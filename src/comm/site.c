@@ -146,7 +146,7 @@ kiln_ring_t kiln_site_ring(const kiln_site_t *site, int from, int resident) {
                        site->resident_slot_bytes};
 }
 
-void kiln_site_wake_all(const kiln_site_t *site) {
+static void wake_all(const kiln_site_t *site) {
   for (int rank = 0; rank < site->size; rank++) {
     if (site->seats[rank].is_resident) kiln_bell_ring(&kiln_site_inbox(site, rank)->bell);
   }
@@ -159,7 +159,7 @@ void kiln_site_fail(kiln_site_t *site, const kiln_failure_t *failure) {
     site->has_failed = true;
   }
   pthread_mutex_unlock(&site->lock);
-  kiln_site_wake_all(site);
+  wake_all(site);
 }
 
 // A borrower sets its flag, then checks has_failed, and only then reads one piece.

@@ -58,7 +58,6 @@ static inline kiln_inbox_t *kiln_site_inbox(const kiln_site_t *site, int residen
 }
 // `from` is a resident or a neighbour.
 kiln_ring_t kiln_site_ring(const kiln_site_t *site, int from, int resident);
-void kiln_site_wake_all(const kiln_site_t *site);
 
 // Keeps the first failure.
 void kiln_site_fail(kiln_site_t *site, const kiln_failure_t *failure);

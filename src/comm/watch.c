@@ -118,13 +118,13 @@ static void note_gone(kiln_member_t *member, int rank, kiln_presence_t presence)
   kiln_peer_t *peer = &member->peers[rank];
   if (peer->presence != KILN_PRESENT) return;
   peer->presence = presence;
-  peer->gone_since = kiln_comm_now();
+  peer->gone_since = kiln_now_ns();
   if (presence == KILN_DIED && member->first_dead < 0) member->first_dead = rank;
 }
 
 static void answer(kiln_member_t *member, int rank) {
   kiln_report_t report = report_of(member->site, member->rank);
-  bool is_waiting = kiln_comm_now() - report.time < 5 * KILN_TICK;
+  bool is_waiting = kiln_now_ns() - report.time < 5 * KILN_TICK;
   kiln_notice_send(member->peers[rank].control,
                    &(kiln_notice_t){.kind = KILN_NOTICE_ANSWER,
                                     .awaited = is_waiting ? report.awaited : -1,
@@ -138,7 +138,7 @@ static void heed(kiln_member_t *member, int rank, const kiln_notice_t *notice) {
   if (notice->kind == KILN_NOTICE_ANSWER) {
     member->peers[rank].is_asked = false;
     set_report(member->site, rank,
-               (kiln_report_t){kiln_comm_now(), notice->awaited, notice->envelope});
+               (kiln_report_t){kiln_now_ns(), notice->awaited, notice->envelope});
   }
 }
 

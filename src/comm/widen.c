@@ -54,7 +54,7 @@ static KILN_ALWAYS_INLINE int32_t decode(format_t format, int32_t code) {
   int32_t small = bits_of((float)magnitude * format.unit);
   int32_t bits =
       magnitude < format.least_normal ? small : (magnitude << format.shift) + format.rebias;
-  bits = (magnitude > format.largest) | (code == format.lone_nan) ? F32_NAN : bits;
+  bits = ((magnitude > format.largest) | (code == format.lone_nan)) ? F32_NAN : bits;
   bits = magnitude == format.infinity ? F32_INFINITY : bits;
   return bits | (code & format.sign ? INT32_MIN : 0);
 }
@@ -83,7 +83,7 @@ static KILN_ALWAYS_INLINE int32_t decode_power(int32_t code) {
 static KILN_ALWAYS_INLINE int32_t encode_power(int32_t bits) {
   const int32_t half = 1 << (F32_MANTISSA - 1);
   int32_t code = bits < half + half / 2 ? 0 : (int32_t)(((uint32_t)bits + half) >> F32_MANTISSA);
-  return (bits <= 0) | (bits >= F32_INFINITY) ? UINT8_MAX : code;
+  return ((bits <= 0) | (bits >= F32_INFINITY)) ? UINT8_MAX : code;
 }
 
 #define EACH(in_t, out_t, result) KILN_EACH_ELEMENT(in_t, out_t, input, input, result)

@@ -6,6 +6,7 @@
 #ifndef KILN_GRAPH_GRAPH_H
 #define KILN_GRAPH_GRAPH_H
 
+#include "base/bytes.h"
 #include "base/dtype.h"
 #include "base/list.h"
 #include "graph/ops.h"
@@ -27,19 +28,6 @@ typedef struct kiln_ints_t {
 #define KILN_INTS(...) \
   ((kiln_ints_t){KILN_COUNTOF(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__}})
 #define KILN_NO_INTS ((kiln_ints_t){0, NULL})
-
-typedef struct kiln_bytes_t {
-  size_t size;
-  const void *data;  // may be unaligned
-} kiln_bytes_t;
-
-// Splits `size` bytes off the front of `rest`. Returns false if there are fewer.
-static inline bool kiln_bytes_take(kiln_bytes_t *rest, uint64_t size, kiln_bytes_t *out_front) {
-  if (size > rest->size) return false;
-  *out_front = (kiln_bytes_t){size, rest->data};
-  *rest = (kiln_bytes_t){rest->size - size, (const char *)rest->data + size};
-  return true;
-}
 
 typedef struct kiln_type_t {
   kiln_dtype_t dtype;

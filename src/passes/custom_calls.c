@@ -46,7 +46,7 @@ static void inline_computation(kiln_rebuilder_t *r, const kiln_node_t *node) {
 
 // Once shapes are static, so is the condition.
 static void check_shapes(kiln_rebuilder_t *r, const kiln_node_t *node) {
-  uint64_t holds;
+  uint64_t holds = 0;
   require(r, node, node->operand_count && kiln_value_splat(kiln_mapped_operand(r, node, 0), &holds),
           "a constant condition");
   require(r, node, holds, "shapes that meet the constraints of the exported program");

@@ -63,7 +63,8 @@ static bool has_type(const kiln_node_t *node, const kiln_value_t *value, kiln_dt
   batch.count -= 2;
   return value->type.dtype == dtype && dims.count == batch.count + last_dims.count &&
          kiln_ints_equal(batch, (kiln_ints_t){batch.count, dims.items}) &&
-         kiln_ints_equal(last_dims, (kiln_ints_t){last_dims.count, dims.items + batch.count});
+         (!last_dims.count ||
+          kiln_ints_equal(last_dims, (kiln_ints_t){last_dims.count, dims.items + batch.count}));
 }
 
 static void replace(kiln_rebuilder_t *r, const kiln_node_t *node, kiln_node_spec_t spec) {

@@ -56,11 +56,14 @@ void kiln_futex_wake(atomic_uint *word) {
   syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
-int64_t kiln_now_ns(void) {
+static int64_t read_clock(clockid_t clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
+
+int64_t kiln_now_ns(void) { return read_clock(CLOCK_MONOTONIC); }
+int64_t kiln_coarse_now_ns(void) { return read_clock(CLOCK_MONOTONIC_COARSE); }
 
 bool kiln_keep_spinning(kiln_spinner_t *spinner) {
   kiln_cpu_pause();

@@ -25,6 +25,8 @@ void kiln_futex_wait(atomic_uint *word, unsigned value);
 void kiln_futex_wake(atomic_uint *word);
 
 int64_t kiln_now_ns(void);
+// The same clock, cheaper to read and up to a few milliseconds behind.
+int64_t kiln_coarse_now_ns(void);
 
 // Starts as {.patience_ns = ...}.
 typedef struct kiln_spinner_t {

@@ -15,6 +15,10 @@
 #include "base/text.h"
 #include "ssa/ssa.h"
 
+enum { KILN_SSA_DETAIL_COUNT = 6 };
+// Null where the detail has no name, or needs none.
+const char *kiln_ssa_detail_name(kiln_ssa_op_t op, int detail);
+
 void kiln_ssa_print(kiln_text_t *text, const kiln_ssa_module_t *module);
 kiln_ssa_module_t *kiln_ssa_parse(kiln_arena_t *arena, const kiln_target_t *target,
                                   const char *text);

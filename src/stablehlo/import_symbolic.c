@@ -11,7 +11,8 @@ enum { MAX_INLINED_OPS = 1000000 };
 
 static size_t count_ops(const kiln_mlir_region_t *region) {
   size_t count = region->op_count;
-  for (const kiln_mlir_op_t *op = region->ops; op < region->ops + region->op_count; op++) {
+  for (size_t n = 0; n < region->op_count; n++) {
+    const kiln_mlir_op_t *op = &region->ops[n];
     for (size_t i = 0; i < op->region_count; i++) count += count_ops(&op->regions[i]);
   }
   return count;

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "base/table.h"
 #include "cli/collectives/sweep.h"
 #include "comm/settings.h"
@@ -149,7 +150,7 @@ static const launcher_t launchers[] = {
      {"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"}},
 };
 
-static const char *variable(const char *name) { return name ? kiln_comm_variable(name) : NULL; }
+static const char *variable(const char *name) { return name ? kiln_system_variable(name) : NULL; }
 
 static const launcher_t *find_launcher(void) {
   for (size_t i = 0; i < KILN_COUNTOF(launchers); i++) {
@@ -189,8 +190,7 @@ static kiln_status_t publish_id(process_t *process, bool is_local, const char *p
 
 static kiln_status_t await_id(process_t *process, const char *folder, const char *path) {
   int64_t seconds = process->sweep->timeout_seconds ? process->sweep->timeout_seconds : 60;
-  for (int64_t end = kiln_comm_now() + seconds * KILN_SECOND; kiln_comm_now() < end;
-       usleep(20000)) {
+  for (int64_t end = kiln_now_ns() + seconds * KILN_SECOND; kiln_now_ns() < end; usleep(20000)) {
     DIR *listing = opendir(folder);  // makes NFS look again
     if (listing) closedir(listing);
     int file = open(path, O_RDONLY | O_CLOEXEC);

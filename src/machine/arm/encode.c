@@ -4,7 +4,7 @@
 
 enum { WORD_BYTES = 4, CONDITIONAL_REACH_BYTES = 1 << 20, ADD_IMMEDIATE_BITS = 12 };
 
-const uint32_t kiln_arm_words[KILN_ARM_OPCODE_COUNT] = {
+static const uint32_t opcode_words[KILN_ARM_OPCODE_COUNT] = {
 #define X(id, word, text) [KILN_ARM_##id] = (word),
     KILN_ARM_OPCODES(X)
 #undef X
@@ -12,7 +12,7 @@ const uint32_t kiln_arm_words[KILN_ARM_OPCODE_COUNT] = {
 
 void kiln_arm_emit(kiln_emitter_t *e, kiln_arm_opcode_t opcode, uint32_t variant, int d, int n,
                    int m) {
-  uint32_t word = (kiln_arm_words[opcode] + variant) | kiln_arm_field(m) << 16 |
+  uint32_t word = (opcode_words[opcode] + variant) | kiln_arm_field(m) << 16 |
                   kiln_arm_field(n) << 5 | kiln_arm_field(d);
   kiln_emit_bytes(e, &word, sizeof word);
 }
@@ -146,7 +146,7 @@ void kiln_arm_access(kiln_emitter_t *e, kiln_arm_opcode_t opcode, int reg,
                      kiln_arm_address_t address) {
   enum { SCALED_OFFSET = 1 << 24, REGISTER_OFFSET = 0x206800, SCALED_REGISTER = 1 << 12 };
   bool is_quad = opcode == KILN_ARM_V_LDUR_128 || opcode == KILN_ARM_V_STUR_128;
-  int size_log2 = is_quad ? 4 : (int)(kiln_arm_words[opcode] >> 30);
+  int size_log2 = is_quad ? 4 : (int)(opcode_words[opcode] >> 30);
   int64_t offset = address.offset;
   if (address.index >= 0 && !offset && (!address.shift || address.shift == size_log2)) {
     uint32_t variant = REGISTER_OFFSET | (address.shift ? SCALED_REGISTER : 0);
@@ -187,20 +187,20 @@ void kiln_arm_write_branch(uint8_t *at, int size_bytes, int condition, int64_t d
     kiln_arm_write_branch(at, WORD_BYTES, condition ^ 1, size_bytes);
     kiln_arm_write_branch(at + WORD_BYTES, WORD_BYTES, KILN_ALWAYS, distance - WORD_BYTES);
   } else if (condition == KILN_ALWAYS) {
-    write_word(at, kiln_arm_words[KILN_ARM_B] | words_away(distance, 26));
+    write_word(at, opcode_words[KILN_ARM_B] | words_away(distance, 26));
   } else {
-    write_word(
-        at, kiln_arm_words[KILN_ARM_B_COND] | words_away(distance, 19) << 5 | (uint32_t)condition);
+    write_word(at,
+               opcode_words[KILN_ARM_B_COND] | words_away(distance, 19) << 5 | (uint32_t)condition);
   }
 }
 
 void kiln_arm_write_padding(uint8_t *at, int size_bytes) {
-  for (int i = 0; i < size_bytes; i += WORD_BYTES) write_word(at + i, kiln_arm_words[KILN_ARM_NOP]);
+  for (int i = 0; i < size_bytes; i += WORD_BYTES) write_word(at + i, opcode_words[KILN_ARM_NOP]);
 }
 
 void kiln_arm_write_reference(uint8_t *at, int64_t distance) {
   uint32_t word = read_word(at);
-  if (word == kiln_arm_words[KILN_ARM_BL]) {
+  if (word == opcode_words[KILN_ARM_BL]) {
     write_word(at, word | words_away(distance, 26));
     return;
   }

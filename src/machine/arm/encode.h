@@ -38,8 +38,6 @@ typedef enum kiln_arm_condition_t {
 #define KILN_ARM_Q ((uint32_t)1 << 30)
 #define KILN_ARM_DOUBLE ((uint32_t)1 << 22)
 
-extern const uint32_t kiln_arm_words[KILN_ARM_OPCODE_COUNT];
-
 static inline uint32_t kiln_arm_field(int reg) {
   return (uint32_t)(reg < KILN_ARM_FIRST_VECTOR ? reg : reg + 16) & 31;
 }

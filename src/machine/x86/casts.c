@@ -3,7 +3,8 @@
 
 enum { EVEN_DWORDS_OF_BOTH = 0x88 };
 
-void kiln_x86_narrow_lanes(kiln_machine_t *m, kiln_ssa_t v, int source, int source_bytes) {
+// Defines `v` as the low halves of the 64-bit lanes of a register.
+static void narrow_lanes(kiln_machine_t *m, kiln_ssa_t v, int source, int source_bytes) {
   if (has_avx512(m)) {
     emit2(m, X86_VPMOVQD, source_bytes, source, x86_register(kiln_define(m, v)));
     return;
@@ -32,7 +33,7 @@ static void convert_lanes(kiln_machine_t *m, kiln_ssa_t v, kiln_ssa_t x) {
   } else if (form) {
     emit2(m, form, bytes, kiln_define(m, v), x86_register(source));
   } else {
-    kiln_x86_narrow_lanes(m, v, source, bytes);
+    narrow_lanes(m, v, source, bytes);
   }
 }
 

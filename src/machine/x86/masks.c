@@ -13,7 +13,8 @@ static bool fills_64_bits(const kiln_machine_t *m, kiln_ssa_t mask) {
   return inst->op == KILN_SSA_COMPARE && lane_bytes(type_of(m, inst->operands[0])) == 8;
 }
 
-int kiln_x86_lane_mask(kiln_machine_t *m, kiln_ssa_t mask, int width_bytes) {
+// The mask in the class of vector masks, where it selects among lanes of `width_bytes`.
+static int lane_mask(kiln_machine_t *m, kiln_ssa_t mask, int width_bytes) {
   if (type_of(m, mask).lanes > 1 || is_constant(m, mask))
     return kiln_x86_in(m, mask, mask_class(m));
   if (kiln_class_of(m, mask) == KILN_CLASS_GENERAL) {
@@ -189,7 +190,7 @@ static void select_mask_logic(kiln_machine_t *m, kiln_ssa_t v) {
 static void select_mask_splat(kiln_machine_t *m, kiln_ssa_t v) {
   kiln_ssa_t x = m->insts[v].operands[0];
   if (!has_avx512(m)) {
-    x86_operand_t lane = x86_register(kiln_x86_lane_mask(m, x, 4));
+    x86_operand_t lane = x86_register(lane_mask(m, x, 4));
     emit2(m, X86_VBROADCASTSS, register_bytes(type_of(m, v)), kiln_define(m, v), lane);
     return;
   }
@@ -253,7 +254,7 @@ void kiln_x86_select_blend(kiln_machine_t *m, kiln_ssa_t v) {
                             vector_operand(m, operands[1]), otherwise);
     return;
   }
-  int mask = kiln_x86_lane_mask(m, operands[0], lane_bytes(type));
+  int mask = lane_mask(m, operands[0], lane_bytes(type));
   bool zeroes_set = kiln_is_inline(m, v, 1), zeroes_clear = kiln_is_inline(m, v, 2);
   x86_operand_t chosen = vector_operand(m, operands[zeroes_set ? 2 : 1]);
   if (!has_avx512(m) && (zeroes_set || zeroes_clear)) {

@@ -143,8 +143,6 @@ static inline bool is_expendable(const kiln_machine_t *m, kiln_ssa_t v) {
 
 // masks.c
 
-// The mask in the class of vector masks, where it selects among lanes of `width_bytes`.
-int kiln_x86_lane_mask(kiln_machine_t *m, kiln_ssa_t mask, int width_bytes);
 // A scalar mask, as 0 or 1.
 int kiln_x86_general_mask(kiln_machine_t *m, kiln_ssa_t mask);
 int kiln_x86_test(kiln_machine_t *m, kiln_ssa_t mask);
@@ -170,8 +168,6 @@ void kiln_x86_select_call(kiln_machine_t *m, kiln_ssa_t v);     // frame.c
 void kiln_x86_select_fail_if(kiln_machine_t *m, kiln_ssa_t v);
 void kiln_x86_finish(kiln_machine_t *m);
 
-// Defines `v` as the low halves of the 64-bit lanes of a register (casts.c).
-void kiln_x86_narrow_lanes(kiln_machine_t *m, kiln_ssa_t v, int source, int source_bytes);
 // A temporary that starts with what a narrow store would write of each lane (memory.c).
 int kiln_x86_pack(kiln_machine_t *m, const kiln_ssa_inst_t *store, int source);
 // Stores a power of two of bytes from `offset` in a register, which is below 16 (memory.c).

@@ -151,11 +151,12 @@ static kiln_status_t whole_job(kiln_test_job_t *job, kiln_comm_t *comm) {
                                                 : "threads";
     KILN_REQUIRE(strcmp(kiln_comm_transport(comm, rank), expected) == 0);
   }
-  return try_everything(comm, job->size <= 5 ? 100003 : 8193);
+  return try_everything(comm, job->size <= 5 && !kiln_test_is_brief() ? 100003 : 8193);
 }
 
 static void pass_all(const char *network, const char *const *layouts) {
   for (; *layouts; layouts++) {
+    if (kiln_test_is_brief() && strlen(*layouts) > strlen("a0 a0 a0 a0")) continue;
     kiln_test_pass_job(&(kiln_test_job_t){*layouts, network, .body = whole_job});
   }
 }

@@ -12,8 +12,8 @@
 // clang-format on
 
 #include "base/arena.h"
+#include "base/bytes.h"
 #include "base/options.h"
-#include "graph/graph.h"
 
 // Defines a cmocka test whose body has an `arena`. A failure on it fails the test.
 #define KILN_TEST(name)                         \
@@ -49,5 +49,7 @@ double kiln_random_unit(kiln_random_t *random);
 
 // An integer from the environment, by which seeded tests run longer or repeat one case.
 int64_t kiln_test_setting(const char *name, int64_t otherwise);
+// With KILN_TEST_BRIEF=1, long tests take a sample of their cases.
+static inline bool kiln_test_is_brief(void) { return kiln_test_setting("KILN_TEST_BRIEF", 0); }
 
 #endif
