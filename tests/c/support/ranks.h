@@ -27,7 +27,7 @@ struct kiln_test_job_t {
   kiln_comm_id_t id;
   atomic_bool has_id;
   struct {
-    bool has_returned;
+    atomic_bool has_returned;
     kiln_code_t code;
     char message[600];
     uint64_t digest;  // the test's own
