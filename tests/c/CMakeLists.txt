@@ -3,7 +3,7 @@ find_library(CMOCKA cmocka REQUIRED)
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS *_test.c)
 file(GLOB_RECURSE support CONFIGURE_DEPENDS *.c)
-list(REMOVE_ITEM support ${tests} ${CMAKE_CURRENT_SOURCE_DIR}/pjrt/allocations.c)
+list(REMOVE_ITEM support ${tests})
 
 # A cross toolchain seldom has MPFR, and every target's math gives the same bits.
 find_library(MPFR mpfr)
@@ -31,12 +31,11 @@ target_link_libraries(nccl_test kiln_nccl_static)
 target_link_libraries(driver_test kiln_cli)
 target_link_libraries(gemm_command_test kiln_cli)
 target_link_libraries(npy_test kiln_cli)
-foreach(function malloc calloc realloc aligned_alloc posix_memalign mmap)
-  target_link_options(model_allocation_test PRIVATE LINKER:--wrap=${function})
-target_sources(exhaustion_test PRIVATE pjrt/allocations.c)
 target_link_libraries(exhaustion_test kiln_plugin)
+# For support/allocations.h.
 foreach(function malloc calloc realloc aligned_alloc posix_memalign free mmap munmap mprotect
                  pthread_create)
+  target_link_options(model_allocation_test PRIVATE LINKER:--wrap=${function})
   target_link_options(exhaustion_test PRIVATE LINKER:--wrap=${function})
 endforeach()
 

@@ -4,6 +4,7 @@ target_include_directories(kiln_fuzz_support PUBLIC .)
 target_link_libraries(kiln_fuzz_support PUBLIC kiln_core)
 
 set(more_bytecode ../c/stablehlo/programs/*.mlirbc)
+set(more_model ../c/model/programs/*.bin)
 set(more_stored ../c/compiler/*.stored)
 
 file(GLOB targets CONFIGURE_DEPENDS targets/*.c)

@@ -1,28 +1,8 @@
-// Runs of a compiled model allocate nothing. The linker sends Kiln's allocations through the
-// wrappers here.
-#include <stdatomic.h>
-#include <sys/types.h>
-
+// Runs of a compiled model allocate nothing.
 #include "api/process.h"
 #include "model/programs.h"
 #include "runtime/pool.h"
-
-static atomic_int allocations;
-
-#define COUNTED(type, name, parameters, arguments) \
-  type __real_##name parameters;                   \
-  type __wrap_##name parameters;                   \
-  type __wrap_##name parameters {                  \
-    allocations++;                                 \
-    return __real_##name arguments;                \
-  }
-COUNTED(void *, malloc, (size_t size), (size))
-COUNTED(void *, calloc, (size_t count, size_t size), (count, size))
-COUNTED(void *, realloc, (void *old, size_t size), (old, size))
-COUNTED(void *, aligned_alloc, (size_t alignment, size_t size), (alignment, size))
-COUNTED(int, posix_memalign, (void **out, size_t alignment, size_t size), (out, alignment, size))
-COUNTED(void *, mmap, (void *at, size_t size, int access, int flags, int file, off_t offset),
-        (at, size, access, flags, file, offset))
+#include "support/allocations.h"
 
 // Of `run_count` runs after the first, on a matrix of that side.
 static int count_allocations(kiln_arena_t *arena, int thread_count, int64_t side, int run_count) {
@@ -30,9 +10,9 @@ static int count_allocations(kiln_arena_t *arena, int thread_count, int64_t side
   kiln_expect_ok(kiln_process_options(&options));
   kiln_pool_set_threads(thread_count);
   kiln_compiled_t *compiled;
-  allocations = 0;
+  kiln_refuse_requests(0, 0);
   kiln_expect_ok(compile_program(arena, "routines", 1, &FLOATS(side, side), &compiled));
-  assert_true(allocations > 0);
+  assert_true(kiln_request_count() > 0);
 
   float *a = KILN_NEW(arena, float, (size_t)(side * side));
   for (int64_t i = 0; i < side; i++) a[i * side + (i + 1) % side] = 2;
@@ -42,11 +22,11 @@ static int count_allocations(kiln_arena_t *arena, int thread_count, int64_t side
     results[i] = KILN_NEW(arena, char, (size_t)info->results[i].size_bytes);
   }
   kiln_expect_ok(kiln_compiled_run(compiled, (const void *[]){a}, results));
-  allocations = 0;
+  kiln_refuse_requests(0, 0);
   for (int i = 0; i < run_count; i++) {
     kiln_expect_ok(kiln_compiled_run(compiled, (const void *[]){a}, results));
   }
-  int count = allocations;
+  int count = (int)kiln_request_count();
   const float *square = results[0], *identity = results[3];
   for (int64_t i = 0; i < side * side; i++) {
     assert_true(square[i] == (i % side == (i / side + 2) % side ? 4 : 0));

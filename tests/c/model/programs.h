@@ -8,8 +8,7 @@
 #include "support/test.h"
 
 static inline const char *program_path(kiln_arena_t *arena, const char *name) {
-  int folder_length = (int)(strrchr(__FILE__, '/') - __FILE__);
-  return kiln_arena_format(arena, "%.*s/programs/%s.bin", folder_length, __FILE__, name);
+  return kiln_test_path(arena, kiln_arena_format(arena, "model/programs/%s.bin", name));
 }
 
 #define FLOATS(...) \

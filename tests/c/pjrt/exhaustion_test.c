@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "pjrt/allocations.h"
 #include "pjrt/program.h"
 #include "pjrt/values.h"
+#include "support/allocations.h"
 #include "support/test.h"
 
 // On ones, each program gives SIDE in every element.

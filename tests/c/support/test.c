@@ -57,8 +57,12 @@ kiln_options_t kiln_test_options(void) {
   return options;
 }
 
+const char *kiln_test_path(kiln_arena_t *arena, const char *path) {
+  return kiln_arena_format(arena, KILN_TEST_FOLDER "/%s", path);
+}
+
 kiln_bytes_t kiln_test_read(kiln_arena_t *arena, const char *path) {
-  FILE *file = fopen(kiln_arena_format(arena, KILN_TEST_FOLDER "/%s", path), "rb");
+  FILE *file = fopen(kiln_test_path(arena, path), "rb");
   assert_non_null(file);
   kiln_text_t bytes = {.arena = arena};
   char chunk[4096];

@@ -32,7 +32,8 @@ void kiln_expect_error(kiln_status_t status, kiln_code_t code, const char *messa
 // The environment's options, with verification on.
 kiln_options_t kiln_test_options(void);
 
-// A file under tests/c.
+// Both take a path under tests/c.
+const char *kiln_test_path(kiln_arena_t *arena, const char *path);
 kiln_bytes_t kiln_test_read(kiln_arena_t *arena, const char *path);
 
 // Memory that ends at an unreadable page, until the test ends.

@@ -1,4 +1,4 @@
-#include "pjrt/allocations.h"
+#include "support/allocations.h"
 
 #include <errno.h>
 #include <pthread.h>
