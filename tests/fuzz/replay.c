@@ -12,7 +12,7 @@ int main(int count, char **paths) {
     struct stat facts = {0};
     FILE *file = fopen(paths[i], "rb");
     kiln_fuzz_require(file && fstat(fileno(file), &facts) == 0, "the file opens");
-    uint8_t *data = malloc(facts.st_size);
+    uint8_t *data = malloc(kiln_max(facts.st_size, 1));
     LLVMFuzzerTestOneInput(data, fread(data, 1, facts.st_size, file));
     free(data);
     fclose(file);
