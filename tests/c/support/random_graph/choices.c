@@ -93,9 +93,10 @@ kiln_ints_t gen_dims(gen_t *g, size_t least_rank) {
   static const size_t ranks[] = {0, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 5};
   size_t rank = GEN_ONE_OF(g, ranks);
   gen_list_t dims = {0};
-  while (dims.count < rank || dims.count < least_rank) {
+  for (int64_t elements = 1; dims.count < rank || dims.count < least_rank;) {
     size_t at = (size_t)gen_int(g, 0, (int64_t)dims.count);
-    gen_insert(g, &dims, at, gen_size(g, kiln_ints_product(gen_ints(dims))));
+    gen_insert(g, &dims, at, gen_size(g, elements));
+    elements *= kiln_max(dims.items[at], 1);
   }
   return gen_ints(dims);
 }
