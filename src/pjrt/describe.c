@@ -1,16 +1,13 @@
-// What JAX asks of a compiled program: its results, costs and text.
+// What JAX asks of a compiled program: its results and costs.
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/table.h"
-#include "passes/optimize.h"
 #include "pjrt/client.h"
 #include "pjrt/compile_options.h"
 #include "pjrt/layouts.h"
 #include "pjrt/program.h"
 #include "pjrt/values.h"
-#include "stablehlo/outline.h"
-#include "stablehlo/reader.h"
 
 static const kiln_pjrt_memory_t *find_memory(kiln_pjrt_program_t *program, const char *kind) {
   for (int i = 0; i < KILN_PJRT_MEMORY_KIND_COUNT; i++) {
@@ -165,41 +162,4 @@ kiln_status_t kiln_pjrt_program_footprint(kiln_pjrt_program_footprint_t *call) {
       info->parameter_bytes + info->result_bytes - info->shared_bytes + info->slab_bytes;
   call->out_total_bytes = call->out_peak_bytes + call->out_device.code_bytes;
   return KILN_OK;
-}
-
-typedef struct outlining_t {
-  const kiln_pjrt_program_t *program;
-  kiln_text_t text;
-} outlining_t;
-
-static void outline(void *argument) {
-  outlining_t *o = argument;
-  const kiln_graph_t *whole = kiln_stablehlo_read(o->text.arena, o->program->info->bytecode);
-  kiln_graph_t *part = kiln_partition(whole).graph;
-  kiln_stablehlo_outline(&o->text, kiln_optimize(part, &o->program->client->options, NULL));
-}
-
-static kiln_status_t hand_out(kiln_bytes_t mlir, kiln_pjrt_code_t *code) {
-  if (code->data && code->size < mlir.size) {
-    return kiln_errorf(KILN_INVALID_ARGUMENT, "a program of %zu bytes does not fit in %zu",
-                       mlir.size, code->size);
-  }
-  if (code->data) memcpy(code->data, mlir.data, mlir.size);
-  code->size = mlir.size;
-  code->format = kiln_pjrt_string("mlir");
-  return KILN_OK;
-}
-
-// JAX reads only XLA's forms, so `as_text` gets the program as it came. Of a sharded one, users
-// want to see the shards and the collectives, so it gets an outline of what each device runs.
-kiln_status_t kiln_pjrt_program_code(kiln_pjrt_program_code_t *call) {
-  const kiln_executable_info_t *info = call->program->info;
-  if (info->device_count == 1) return hand_out(info->bytecode, call->out_code);
-  kiln_arena_t arena;
-  kiln_arena_init(&arena);
-  outlining_t o = {call->program, {.arena = &arena}};
-  kiln_status_t status = kiln_arena_run(&arena, outline, &o);
-  if (!status) status = hand_out((kiln_bytes_t){o.text.size, o.text.data}, call->out_code);
-  kiln_arena_deinit(&arena);
-  return status;
 }

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "pjrt/buffer.h"
-#include "pjrt/processes.h"
 #include "pjrt/program.h"
+#include "pjrt/remote_copies.h"
 #include "pjrt/values.h"
 
 enum { LAYOUTS_EXTENSION = 4, SHARDINGS_EXTENSION = 19 };

@@ -14,7 +14,7 @@ static kiln_bytes_t take_bytes(kiln_arena_t *arena, kiln_bytes_t *input, uint64_
   return bytes;
 }
 
-uint64_t kiln_proto_take_number(kiln_arena_t *arena, kiln_bytes_t *input) {
+static uint64_t take_number(kiln_arena_t *arena, kiln_bytes_t *input) {
   uint64_t value = 0;
   for (int shift = 0; shift < 64; shift += 7) {
     uint8_t byte = *(const uint8_t *)take_bytes(arena, input, 1).data;
@@ -29,10 +29,10 @@ static uint64_t field_size(kiln_arena_t *arena, kiln_bytes_t *message, uint64_t 
   kiln_bytes_t rest = *message;
   switch (wire_type) {
     case WIRE_VARINT:
-      kiln_proto_take_number(arena, &rest);
+      take_number(arena, &rest);
       return message->size - rest.size;
     case WIRE_BYTES:
-      return kiln_proto_take_number(arena, message);
+      return take_number(arena, message);
     case WIRE_64_BITS:
       return 8;
     case WIRE_32_BITS:
@@ -43,7 +43,7 @@ static uint64_t field_size(kiln_arena_t *arena, kiln_bytes_t *message, uint64_t 
 }
 
 kiln_proto_field_t kiln_proto_take_field(kiln_arena_t *arena, kiln_bytes_t *message) {
-  uint64_t tag = kiln_proto_take_number(arena, message);
+  uint64_t tag = take_number(arena, message);
   uint64_t size = field_size(arena, message, tag & 7);
   return (kiln_proto_field_t){tag >> 3, take_bytes(arena, message, size)};
 }
@@ -59,7 +59,7 @@ kiln_bytes_t kiln_proto_find(kiln_arena_t *arena, kiln_bytes_t message, uint64_t
 
 uint64_t kiln_proto_find_number(kiln_arena_t *arena, kiln_bytes_t message, uint64_t number) {
   kiln_bytes_t bytes = kiln_proto_find(arena, message, number);
-  return bytes.size > 0 ? kiln_proto_take_number(arena, &bytes) : 0;
+  return bytes.size > 0 ? take_number(arena, &bytes) : 0;
 }
 
 static void put_varint(kiln_text_t *message, uint64_t value) {

@@ -10,8 +10,7 @@ typedef struct kiln_proto_field_t {
   kiln_bytes_t bytes;  // a varint's too, so a packed list and a single number read alike
 } kiln_proto_field_t;
 
-// Both take from the front of their input. Damage is a failure on the arena.
-uint64_t kiln_proto_take_number(kiln_arena_t *arena, kiln_bytes_t *input);
+// Takes from the front of the message. Damage is a failure on the arena.
 kiln_proto_field_t kiln_proto_take_field(kiln_arena_t *arena, kiln_bytes_t *message);
 // A field that is absent reads as empty, or as 0.
 kiln_bytes_t kiln_proto_find(kiln_arena_t *arena, kiln_bytes_t message, uint64_t number);

@@ -18,8 +18,6 @@ typedef struct kiln_cataloguer_t {
 // Visits the steps of an inner section, those of its tasks too.
 void kiln_section_visit(const kiln_section_t *section,
                         void (*visit)(void *state, kiln_step_t *step), void *state);
-// The op that names a step; null for the copy of a result.
-const kiln_node_t *kiln_step_origin(const kiln_step_t *step);
 kiln_source_t kiln_source_of(kiln_arena_t *arena, const kiln_node_t *node);
 
 // The size of the arguments, constants and results that a block uses.

@@ -47,7 +47,8 @@ static double stage_weight(const kiln_stage_t *stage) {
          (double)(kiln_stage_work(stage) + 1);
 }
 
-const kiln_node_t *kiln_step_origin(const kiln_step_t *step) {
+// The op that names a step; null for the copy of a result.
+static const kiln_node_t *origin_of(const kiln_step_t *step) {
   if (step->node) return step->node;
   const kiln_stage_t *heaviest = step->kernel.stages.items[0];
   for (size_t i = 1; i < step->kernel.stages.count; i++) {
@@ -163,13 +164,13 @@ static void put_ops(kiln_text_t *name, kiln_fused_ops_t nodes, const kiln_node_t
 
 // The kernels that pack weights before a loop have it as their origin.
 static bool is_copy(const kiln_step_t *step) {
-  const kiln_node_t *origin = kiln_step_origin(step);
+  const kiln_node_t *origin = origin_of(step);
   return step->kernel.is_copy || (!step->node && origin && origin->op == KILN_OP_WHILE);
 }
 
 static const char *choose_name(const kiln_cataloguer_t *c, const kiln_section_t *section) {
   const kiln_step_t *chief = section->chief;
-  const kiln_node_t *origin = kiln_step_origin(chief);
+  const kiln_node_t *origin = origin_of(chief);
   kiln_source_t source = kiln_listing_of(c, section)->source;
   kiln_text_t name = {.arena = c->scratch};
   put_scope(&name, source);
@@ -204,7 +205,7 @@ static void put_product(kiln_text_t *text, const kiln_step_t *step) {
 
 static const char *describe_form(const kiln_cataloguer_t *c, const kiln_section_t *section) {
   const kiln_step_t *chief = section->chief;
-  const kiln_node_t *origin = kiln_step_origin(chief);
+  const kiln_node_t *origin = origin_of(chief);
   kiln_text_t form = {.arena = c->scratch};
   if (chief->kind == KILN_STEP_WHILE) return section->is_outer ? "loop" : "loop of small ops";
   if (chief->kind == KILN_STEP_CASE) return section->is_outer ? "branch" : "branch of small ops";
@@ -222,8 +223,7 @@ static const char *describe_form(const kiln_cataloguer_t *c, const kiln_section_
 
 void kiln_list_names(const kiln_cataloguer_t *c, const kiln_section_t *section) {
   kiln_listing_t *listing = kiln_listing_of(c, section);
-  listing->source =
-      copy_source(c->arena, kiln_source_of(c->scratch, kiln_step_origin(section->chief)));
+  listing->source = copy_source(c->arena, kiln_source_of(c->scratch, origin_of(section->chief)));
   list_ops(c, section);
   for (size_t i = listing->ops.count; !*listing->source.file && i-- > 0;) {
     listing->source.file = listing->ops.items[i].file;

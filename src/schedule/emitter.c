@@ -3,10 +3,6 @@
 #include "kernel/reshape_loops.h"
 #include "tune/nest.h"
 
-// A stage this small beats vector code as scalars, since its results stay in registers.
-enum { MAX_SCALAR_POINTS = 8, MAX_SCALAR_WORK = 64 };
-enum { MAX_INTERLEAVED_PIECES = 8 };
-
 kiln_step_t *kiln_emit_step(kiln_emitter_t *m, kiln_step_kind_t kind, const kiln_node_t *node) {
   kiln_step_t *step = KILN_NEW(m->arena, kiln_step_t, 1);
   step->kind = kind;
@@ -33,8 +29,8 @@ static bool is_copy(const kiln_stage_t *stage) {
 
 static bool is_scalar(const kiln_stage_t *stage) {
   int64_t points = kiln_stage_points(stage, false), terms = kiln_stage_points(stage, true);
-  if (points > MAX_SCALAR_POINTS || terms > 1) return false;
-  return points <= 2 || points * kiln_stage_work(stage) <= MAX_SCALAR_WORK;
+  if (points > KILN_MAX_SCALAR_POINTS || terms > 1) return false;
+  return points <= 2 || points * kiln_stage_work(stage) <= KILN_MAX_SCALAR_WORK;
 }
 
 void kiln_emit_stage(kiln_emitter_t *m, kiln_stage_t *stage) {
@@ -123,52 +119,4 @@ void kiln_emit_values(kiln_emitter_t *m, const kiln_group_t *group) {
   kiln_buffer_t **buffers = kiln_emit_root_stores(m, group, stage, flat);
   for (size_t i = 0; i < group->roots.count; i++) m->elements.buffers[roots[i]->id] = buffers[i];
   if (stage->stores.count) kiln_emit_stage(m, stage);
-}
-
-// Pieces that take turns element by element share a stage, which can then store whole vectors.
-static bool are_interleaved(const kiln_node_t *node) {
-  int64_t count = (int64_t)node->operand_count, run = 1;
-  const kiln_value_t *result = node->results;
-  for (size_t i = (size_t)kiln_node_int(node, KILN_ATTR_DIMENSION); i < kiln_value_rank(result);
-       i++) {
-    run *= kiln_value_dim(result, i);
-  }
-  return run == count && count <= MAX_INTERLEAVED_PIECES &&
-         kiln_type_elements(result->type) > count * MAX_SCALAR_POINTS;
-}
-
-static void emit_interleaved(kiln_emitter_t *m, const kiln_node_t *node, kiln_buffer_t *buffer) {
-  kiln_stage_t *stage = kiln_elements_begin_stage(&m->elements, node);
-  kiln_position_t *position = kiln_emit_loop(m, stage, node->operands[0]->type.dims);
-  for (size_t i = 0; i < node->operand_count; i++) {
-    const kiln_index_t *index =
-        kiln_index_affine(m->arena, position->flat, (int64_t)node->operand_count, (int64_t)i);
-    kiln_emit_store(m, stage, buffer, index,
-                    kiln_element(&m->elements, node->operands[i], position));
-  }
-  kiln_emit_stage(m, stage);
-}
-
-void kiln_emit_concatenate(kiln_emitter_t *m, const kiln_node_t *node) {
-  kiln_elements_t *e = &m->elements;
-  kiln_buffer_t *buffer = kiln_emit_result(m, node->results);
-  if (are_interleaved(node)) {
-    emit_interleaved(m, node, buffer);
-    return;
-  }
-  size_t axis = (size_t)kiln_node_int(node, KILN_ATTR_DIMENSION);
-  int64_t start = 0;
-  for (size_t i = 0; i < node->operand_count; i++) {
-    const kiln_value_t *piece = node->operands[i];
-    kiln_stage_t *stage = kiln_elements_begin_stage(e, node);
-    kiln_position_t *position = kiln_emit_loop(m, stage, piece->type.dims);
-    const kiln_index_t **at =
-        KILN_COPY(e->scratch, const kiln_index_t *, kiln_position_coordinates(e, position),
-                  kiln_value_rank(piece));
-    at[axis] = kiln_index_affine(m->arena, at[axis], 1, start);
-    kiln_emit_store(m, stage, buffer, kiln_position_at(e, node->results->type.dims, at)->flat,
-                    kiln_element(e, piece, position));
-    kiln_emit_stage(m, stage);
-    start += kiln_value_dim(piece, axis);
-  }
 }

@@ -6,6 +6,9 @@
 #include "kernel/elements.h"
 #include "schedule/fuse.h"
 
+// A stage this small beats vector code as scalars, since its results stay in registers.
+enum { KILN_MAX_SCALAR_POINTS = 8, KILN_MAX_SCALAR_WORK = 64 };
+
 // A loop around the steps being emitted, with no branch between.
 typedef struct kiln_loop_scope_t {
   const struct kiln_loop_scope_t *outer;
@@ -44,6 +47,9 @@ void kiln_emit_copy(kiln_emitter_t *m, const kiln_node_t *user, kiln_buffer_t *b
                     kiln_buffer_t *source);
 // A buffer that holds the value: its own, or a new one that only the caller knows.
 kiln_buffer_t *kiln_emit_dense(kiln_emitter_t *m, const kiln_value_t *value);
+
+// Gives the parameters their buffers, and fills in the results and `result_parameters`.
+void kiln_emit_interface(kiln_emitter_t *m, const kiln_graph_t *graph);
 
 // Adds to a stage the stores of element `flat` of each root, and returns the buffers for them.
 kiln_buffer_t **kiln_emit_root_stores(kiln_emitter_t *m, const kiln_group_t *group,

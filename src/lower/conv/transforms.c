@@ -2,7 +2,7 @@
 // 0, at pairs of opposite points, and at infinity, and each pair shares its even and its odd terms.
 #include "lower/conv/emit.h"
 
-enum { MAX_SIDE = 6, MAX_SQUARE = MAX_SIDE * MAX_SIDE, TAPS = 3 };
+enum { MAX_SIDE = 6, TAPS = 3 };
 
 // A row for each point.
 typedef struct matrix_t {
