@@ -109,11 +109,10 @@ typedef struct kernel_t {
 static kernel_t compile(const kiln_product_t *product, void *const *buffers) {
   kiln_arena_t *scratch = kiln_arena_scratch(&arena);
   kiln_ssa_module_t *module = kiln_ssa_module_create(scratch, kiln_target_for(options.isa));
-  kiln_caller_t caller = {.b = kiln_ssa_begin_function(module, "main", NULL, 0),
-                          .options = &options};
+  kiln_caller_t caller = {.b = kiln_ssa_begin_function(module, "main"), .options = &options};
   kiln_ssa_t pointers[3];
   for (size_t i = 0; i < 3; i++) pointers[i] = kiln_lower_buffer(caller.b, i);
-  kiln_lower_product(&caller, product, NULL, NULL, pointers);
+  kiln_lower_product(&caller, product, NULL, pointers);
   uint32_t entry = kiln_ssa_end_function(caller.b);
   kiln_image_t image = kiln_assemble(module);
   kernel_t kernel = {.buffers = buffers};

@@ -18,7 +18,7 @@ typedef struct kiln_placed_constant_t {
 // Other parameters are only read.
 typedef struct kiln_generated_t {
   kiln_image_t image;
-  const kiln_ssa_module_t *module;  // for the names and source lines of the functions
+  const kiln_ssa_module_t *module;  // for the names of the functions
   uint32_t entry;
   kiln_gpu_program_t gpu_program;  // in place of the three above, for a GPU
   kiln_sections_t sections;        // only if it is profiled, on a CPU

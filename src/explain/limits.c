@@ -90,7 +90,7 @@ static double build_reading(kiln_ssa_builder_t *b, int64_t size_bytes) {
 static void generate(void *argument) {
   trial_t *t = argument;
   kiln_ssa_module_t *module = kiln_ssa_module_create(&t->arena, kiln_target_for(t->options->isa));
-  kiln_ssa_builder_t *b = kiln_ssa_begin_function(module, "limit", NULL, 0);
+  kiln_ssa_builder_t *b = kiln_ssa_begin_function(module, "limit");
   t->amount = t->build(b, t->size_bytes);
   kiln_ssa_end_function(b);
   t->image = kiln_assemble(module);

@@ -8,10 +8,8 @@ kiln_ssa_t kiln_lower_pointer(kiln_ssa_builder_t *b, kiln_ssa_t base, size_t off
   return kiln_ssa_load(b, pointer_type, address);
 }
 
-kiln_ssa_builder_t *kiln_begin_callee(const kiln_caller_t *caller, const char *name,
-                                      const kiln_location_t *location) {
-  return kiln_ssa_begin_function(kiln_ssa_module_of(caller->b), name,
-                                 location ? location->file : NULL, location ? location->line : 0);
+kiln_ssa_builder_t *kiln_begin_callee(const kiln_caller_t *caller, const char *name) {
+  return kiln_ssa_begin_function(kiln_ssa_module_of(caller->b), name);
 }
 
 kiln_ssa_t kiln_lower_buffer(kiln_ssa_builder_t *b, size_t number) {

@@ -15,9 +15,8 @@ typedef struct kiln_caller_t {
   size_t table_capacity;
 } kiln_caller_t;
 
-// Begins a function in the caller's module. The location may be null.
-kiln_ssa_builder_t *kiln_begin_callee(const kiln_caller_t *caller, const char *name,
-                                      const kiln_location_t *location);
+// Begins a function in the caller's module.
+kiln_ssa_builder_t *kiln_begin_callee(const kiln_caller_t *caller, const char *name);
 // A pointer that lies `offset` bytes after `base`, and does not change while the function runs.
 kiln_ssa_t kiln_lower_pointer(kiln_ssa_builder_t *b, kiln_ssa_t base, size_t offset);
 // In a callee: pointer `number` of those that its caller passed.

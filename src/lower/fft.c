@@ -255,7 +255,7 @@ void kiln_lower_fft(kiln_caller_t *caller, const kiln_node_t *node, const kiln_s
     plan_t plan = plan_sweep(scratch, part, dimension, sweep);
     KILN_CHECK(scratch, plan.steps.count <= KILN_FFT_MAX_STEPS);
     for (size_t j = 0; j < plan.steps.count; j++) {
-      kiln_ssa_builder_t *b = kiln_begin_callee(caller, "fft_step", node->location);
+      kiln_ssa_builder_t *b = kiln_begin_callee(caller, "fft_step");
       sweep->task_counts[sweep->step_count++] = kiln_fft_generate_step(b, &plan.steps.items[j]);
       arguments[count++] = kiln_ssa_function(caller->b, kiln_ssa_end_function(b));
     }

@@ -25,9 +25,8 @@ static const struct {
 };
 
 static uint32_t generate(kiln_ssa_module_t *module, const kiln_gemm_plan_t *plan,
-                         const kiln_fused_t *fused, const kiln_location_t *location, int role) {
-  kiln_ssa_builder_t *b = kiln_ssa_begin_function(
-      module, roles[role].name, location ? location->file : NULL, location ? location->line : 0);
+                         const kiln_fused_t *fused, int role) {
+  kiln_ssa_builder_t *b = kiln_ssa_begin_function(module, roles[role].name);
   const kiln_gemm_t *gemm = &plan->gemm;
   const kiln_product_t *p = &gemm->product;
   bool is_sum = role == KILN_GEMM_FINISH && gemm->slice_columns;
@@ -118,14 +117,13 @@ static void emit_lone_block(kiln_ssa_builder_t *b, const kiln_gemm_plan_t *plan,
 }
 
 static void call_lone_blocks(kiln_caller_t *caller, const kiln_gemm_plan_t *plan,
-                             const kiln_fused_t *fused, const kiln_location_t *location,
-                             const kiln_ssa_t *buffers) {
+                             const kiln_fused_t *fused, const kiln_ssa_t *buffers) {
   int64_t count = kiln_gemm_batch_size(&plan->gemm.product);
   if (count == 1) {
     emit_lone_block(caller->b, plan, fused, buffers, kiln_ssa_i64(caller->b, 0));
     return;
   }
-  kiln_ssa_builder_t *b = kiln_begin_callee(caller, "gemm", location);
+  kiln_ssa_builder_t *b = kiln_begin_callee(caller, "gemm");
   kiln_ssa_t passed[KILN_GEMM_TABLE + 1];
   for (size_t i = 0; i < KILN_COUNTOF(passed); i++) passed[i] = kiln_lower_buffer(b, i);
   kiln_ssa_t batch = kiln_ssa_begin_for(b, kiln_ssa_parameter(b, KILN_SSA_BEGIN),
@@ -137,8 +135,7 @@ static void call_lone_blocks(kiln_caller_t *caller, const kiln_gemm_plan_t *plan
 }
 
 void kiln_lower_product(kiln_caller_t *caller, const kiln_product_t *product,
-                        const kiln_fused_t *fused, const kiln_location_t *location,
-                        const kiln_ssa_t *pointers) {
+                        const kiln_fused_t *fused, const kiln_ssa_t *pointers) {
   kiln_ssa_module_t *module = kiln_ssa_module_of(caller->b);
   kiln_gemm_plan_t plan;
   kiln_gemm_plan(product, module->target, caller->options, &plan);
@@ -148,7 +145,7 @@ void kiln_lower_product(kiln_caller_t *caller, const kiln_product_t *product,
                                                 pointers[!plan.is_transposed], pointers[2],
                                                 fused ? pointers[3] : none};
   if (is_lone_block(&plan)) {
-    call_lone_blocks(caller, &plan, fused, location, buffers);
+    call_lone_blocks(caller, &plan, fused, buffers);
     return;
   }
   const bool needs[] = {[KILN_GEMM_MULTIPLY] = true,
@@ -157,8 +154,7 @@ void kiln_lower_product(kiln_caller_t *caller, const kiln_product_t *product,
                         [KILN_GEMM_FINISH] = gemm->slice_columns || product->has_epilogue};
   for (int role = KILN_GEMM_MULTIPLY; role < KILN_GEMM_BUFFER_COUNT; role++) {
     buffers[role] =
-        needs[role] ? kiln_ssa_function(caller->b, generate(module, &plan, fused, location, role))
-                    : none;
+        needs[role] ? kiln_ssa_function(caller->b, generate(module, &plan, fused, role)) : none;
   }
   kiln_call_routine(caller, KILN_ROUTINE_GEMM, (kiln_bytes_t){sizeof *gemm, gemm},
                     KILN_GEMM_BUFFER_COUNT, buffers);

@@ -10,7 +10,6 @@ enum { KILN_PRODUCT_POINTERS = 4 };
 
 // If nothing is fused, `fused` may be null, and then there is no last pointer.
 void kiln_lower_product(kiln_caller_t *caller, const kiln_product_t *product,
-                        const kiln_fused_t *fused, const kiln_location_t *location,
-                        const kiln_ssa_t *pointers);
+                        const kiln_fused_t *fused, const kiln_ssa_t *pointers);
 
 #endif

@@ -68,8 +68,7 @@ static uint32_t build_tiles(lowering_t *l, kiln_step_t *step, kiln_buffer_list_t
       step->node ? step->node : kernel->stages.items[kernel->stages.count - 1]->origin;
   kiln_frame_t outer = l->frame;
   kiln_ssa_builder_t *b =
-      kiln_begin_callee(&outer.caller, origin ? kiln_op_info[origin->op].name : "copy",
-                        origin ? origin->location : NULL);
+      kiln_begin_callee(&outer.caller, origin ? kiln_op_info[origin->op].name : "copy");
   l->frame = (kiln_frame_t){.caller = {.b = b, .options = outer.caller.options},
                             .values = outer.values,
                             .registers = outer.registers,
@@ -91,14 +90,13 @@ static uint32_t build_tiles(lowering_t *l, kiln_step_t *step, kiln_buffer_list_t
 
 // For a product or a convolution.
 static uint32_t build_product(lowering_t *l, const kiln_step_t *step) {
-  kiln_ssa_builder_t *b =
-      kiln_begin_callee(&l->frame.caller, kiln_op_info[step->node->op].name, step->node->location);
+  kiln_ssa_builder_t *b = kiln_begin_callee(&l->frame.caller, kiln_op_info[step->node->op].name);
   kiln_fused_t fused = kiln_fused_begin(&l->frame, step);
   kiln_ssa_t pointers[KILN_PRODUCT_POINTERS];
   for (size_t i = 0; i < KILN_COUNTOF(pointers); i++) pointers[i] = kiln_lower_buffer(b, i);
   kiln_caller_t caller = {.b = b, .options = l->frame.caller.options};
   if (step->product) {
-    kiln_lower_product(&caller, step->product, &fused, step->node->location, pointers);
+    kiln_lower_product(&caller, step->product, &fused, pointers);
   } else {
     kiln_lower_convolution(&caller, step->node, &fused, pointers);
   }
@@ -183,7 +181,7 @@ static void lower_convolution(lowering_t *l, kiln_step_t *step) {
 static uint32_t build_entry(lowering_t *l, const kiln_program_t *program,
                             const kiln_options_t *options) {
   kiln_frame_t outer = l->frame;
-  kiln_ssa_builder_t *b = kiln_ssa_begin_function(l->result.module, program->name, NULL, 0);
+  kiln_ssa_builder_t *b = kiln_ssa_begin_function(l->result.module, program->name);
   l->frame = (kiln_frame_t){
       .caller = {.b = b, .options = options},
       .values = KILN_NEW(kiln_ssa_scratch(b), kiln_ssa_t, program->pool.count),

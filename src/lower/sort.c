@@ -16,7 +16,7 @@ static kiln_ssa_t load_element(kiln_ssa_builder_t *b, const kiln_node_t *node, s
 }
 
 static uint32_t generate_comparator(const kiln_caller_t *caller, const kiln_node_t *node) {
-  kiln_ssa_builder_t *b = kiln_begin_callee(caller, "sort_comparator", node->location);
+  kiln_ssa_builder_t *b = kiln_begin_callee(caller, "sort_comparator");
   kiln_ssa_t *parameters = KILN_NEW(kiln_ssa_scratch(b), kiln_ssa_t, 2 * node->operand_count);
   kiln_ssa_address_t field = {.base = kiln_lower_buffer(b, node->operand_count)};
   for (size_t side = 0; side < 2; side++) {
@@ -116,7 +116,7 @@ static int widest_lane_bytes(const kiln_node_t *node) {
 // Whole vectors of elements, then single ones.
 static uint32_t generate_keys(const kiln_caller_t *caller, const kiln_node_t *node,
                               const kiln_sort_keys_t *keys, int32_t *out_word_count) {
-  kiln_ssa_builder_t *b = kiln_begin_callee(caller, "sort_keys", node->location);
+  kiln_ssa_builder_t *b = kiln_begin_callee(caller, "sort_keys");
   const int lanes[] = {kiln_ssa_module_of(b)->target->vector_bytes / widest_lane_bytes(node), 1};
   kiln_ssa_t position = kiln_ssa_parameter(b, KILN_SSA_BEGIN);
   kiln_ssa_t end = kiln_ssa_parameter(b, KILN_SSA_END);
@@ -156,7 +156,7 @@ static void call(kiln_caller_t *caller, kiln_routine_id_t routine, const kiln_no
   arguments[0] = kiln_ssa_function(caller->b, function);
   arguments[1] = kiln_ssa_i64(caller->b, 0);
   if (sort->word_count > 0 && sort->length >= KILN_NETWORK_LEAST_ITEMS) {
-    kiln_ssa_builder_t *b = kiln_begin_callee(caller, "sort_network", node->location);
+    kiln_ssa_builder_t *b = kiln_begin_callee(caller, "sort_network");
     sort->network_columns = kiln_generate_sort_network(b);
     arguments[1] = kiln_ssa_function(caller->b, kiln_ssa_end_function(b));
   }

@@ -65,7 +65,7 @@ static const kiln_value_t *add_leading_key(const probe_t *probe, const kiln_valu
 }
 
 static probe_t begin_probe(kiln_ssa_module_t *module, const kiln_region_t *comparator) {
-  kiln_ssa_builder_t *b = kiln_ssa_begin_function(module, "probe", NULL, 0);
+  kiln_ssa_builder_t *b = kiln_ssa_begin_function(module, "probe");
   size_t count = comparator->parameters.count;
   probe_t probe = {b, comparator, KILN_NEW(module->arena, kiln_ssa_t, count),
                    KILN_NEW(module->arena, kiln_ssa_t, count)};

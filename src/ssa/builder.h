@@ -15,9 +15,8 @@ enum { KILN_SSA_MAX_PARTS = 8 };
 
 kiln_ssa_module_t *kiln_ssa_module_create(kiln_arena_t *arena, const kiln_target_t *target);
 
-// Several functions may be under construction at once. `name` and `file` are borrowed.
-kiln_ssa_builder_t *kiln_ssa_begin_function(kiln_ssa_module_t *module, const char *name,
-                                            const char *file, int line);
+// Several functions may be under construction at once. `name` is borrowed.
+kiln_ssa_builder_t *kiln_ssa_begin_function(kiln_ssa_module_t *module, const char *name);
 // Drops dead code, frees the builder and returns the function's number. A function with the same
 // code as an earlier one gets that one's number.
 uint32_t kiln_ssa_end_function(kiln_ssa_builder_t *b);

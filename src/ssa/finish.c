@@ -5,13 +5,12 @@
 
 enum { PARAMETER_COUNT = KILN_SSA_END + 1 };
 
-kiln_ssa_builder_t *kiln_ssa_begin_function(kiln_ssa_module_t *module, const char *name,
-                                            const char *file, int line) {
+kiln_ssa_builder_t *kiln_ssa_begin_function(kiln_ssa_module_t *module, const char *name) {
   kiln_arena_t *arena = kiln_arena_scratch(module->arena);
   kiln_ssa_builder_t *b = KILN_NEW(arena, kiln_ssa_builder_t, 1);
   b->module = module;
   b->arena = arena;
-  b->function = (kiln_ssa_function_t){.name = name, .file = file, .line = line};
+  b->function = (kiln_ssa_function_t){.name = name};
   KILN_PUSH(arena, &b->nodes, (kiln_ssa_node_t){0});
   KILN_PUSH(arena, &b->scopes, (kiln_ssa_scope_t){0});
   KILN_PUSH(arena, &b->levels, (kiln_ssa_level_t){0});

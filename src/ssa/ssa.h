@@ -174,8 +174,6 @@ typedef struct kiln_ssa_inst_t {
 
 typedef struct kiln_ssa_function_t {
   const char *name;
-  const char *file;  // the user's source line, for profilers; may be null
-  int line;
   size_t inst_count;
   kiln_ssa_inst_t *insts;  // the first is a NOP; running past the last returns 0
   int64_t stack_bytes;     // of the area that STACK addresses, which is aligned to 64

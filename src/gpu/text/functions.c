@@ -102,7 +102,7 @@ const char *kiln_gpu_pointwise_function(kiln_gpu_functions_t *functions, const k
                                 expr->operands[expr->operand_count - 1]->dtype, expr->direction};
   char *name = pointwise_name(functions->text.arena, expr, pointwise.source);
   if (!take_name(functions, name)) return name;
-  kiln_ssa_builder_t *b = kiln_ssa_begin_function(functions->module, name, NULL, 0);
+  kiln_ssa_builder_t *b = kiln_ssa_begin_function(functions->module, name);
   kiln_text_t parameters = {.arena = functions->text.arena};
   kiln_ssa_t operands[3] = {0};
   for (size_t i = 0; i < expr->operand_count; i++) {
@@ -119,7 +119,7 @@ const char *kiln_gpu_pointwise_function(kiln_gpu_functions_t *functions, const k
 
 const char *kiln_gpu_region_function(kiln_gpu_functions_t *functions, const kiln_region_t *region) {
   kiln_arena_t *arena = functions->text.arena;
-  kiln_ssa_builder_t *b = kiln_ssa_begin_function(functions->module, "region", NULL, 0);
+  kiln_ssa_builder_t *b = kiln_ssa_begin_function(functions->module, "region");
   size_t count = region->parameters.count;
   kiln_text_t parameters = {.arena = arena};
   kiln_ssa_t *operands = KILN_NEW(arena, kiln_ssa_t, count), result;

@@ -183,7 +183,7 @@ void kiln_lower_convolution(kiln_caller_t *caller, const kiln_node_t *node,
   for (int role = KILN_CONV_MULTIPLY; role < KILN_CONV_BUFFER_COUNT; role++) {
     buffers[role] = kiln_ssa_i64(caller->b, 0);
     if (!is_needed(&l, role)) continue;
-    l.e.ssa = kiln_begin_callee(caller, roles[role].name, node->location);
+    l.e.ssa = kiln_begin_callee(caller, roles[role].name);
     roles[role].emit(&l);
     buffers[role] = kiln_ssa_function(caller->b, kiln_ssa_end_function(l.e.ssa));
   }

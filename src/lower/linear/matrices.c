@@ -14,8 +14,7 @@ void kiln_linear_run(kiln_caller_t *caller, kiln_linear_t *l, const kiln_ssa_t *
     return;
   }
   kiln_linear_t callee = *l;
-  kiln_ssa_builder_t *b = callee.b =
-      kiln_begin_callee(caller, kiln_op_info[l->node->op].name, l->node->location);
+  kiln_ssa_builder_t *b = callee.b = kiln_begin_callee(caller, kiln_op_info[l->node->op].name);
   size_t count = l->node->operand_count + l->node->result_count;
   kiln_ssa_t passed[MAX_POINTERS];
   for (size_t i = 0; i < count; i++) passed[i] = kiln_lower_buffer(b, i);

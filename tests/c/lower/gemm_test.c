@@ -90,15 +90,14 @@ static void multiply(kiln_arena_t *arena, const case_t *c, const operand_t x[3])
                                   .b = x[1].matrix,
                                   .c = x[2].matrix};
   kiln_ssa_module_t *module = kiln_ssa_module_create(arena, kiln_target_for(c->options.isa));
-  kiln_caller_t caller = {.b = kiln_ssa_begin_function(module, "main", NULL, 0),
-                          .options = &c->options};
+  kiln_caller_t caller = {.b = kiln_ssa_begin_function(module, "main"), .options = &c->options};
   kiln_ssa_t pointers[3];
   void *buffers[3];
   for (size_t i = 0; i < 3; i++) {
     pointers[i] = kiln_lower_buffer(caller.b, i);
     buffers[i] = x[i].memory + x[i].origin * kiln_dtype_bytes(c->dtype);
   }
-  kiln_lower_product(&caller, &product, NULL, NULL, pointers);
+  kiln_lower_product(&caller, &product, NULL, pointers);
   uint32_t entry = kiln_ssa_end_function(caller.b);
   kiln_image_t image = kiln_assemble(module);
   kiln_code_memory_t code;

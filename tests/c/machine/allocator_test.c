@@ -101,7 +101,7 @@ static void on_each_target(kiln_arena_t *arena, void (*build)(const subject_t *)
     counting.rematerialize = count_constant;
     counting.finish = note_frame;
     kiln_ssa_module_t *module = kiln_ssa_module_create(arena, &counting.target);
-    subject_t s = {.b = kiln_ssa_begin_function(module, "subject", NULL, 0),
+    subject_t s = {.b = kiln_ssa_begin_function(module, "subject"),
                    .vector = {KILN_SSA_F32, (uint8_t)(counting.target.vector_bytes / 4)},
                    .register_count = counting.target.vector_registers};
     s.data = kiln_ssa_parameter(s.b, KILN_SSA_BUFFERS);
@@ -158,8 +158,7 @@ KILN_TEST(invariants_are_never_stored_in_their_loop) {
 
 static void build_rare_call(const subject_t *s) {
   kiln_ssa_builder_t *b = s->b;
-  uint32_t callee =
-      kiln_ssa_end_function(kiln_ssa_begin_function(kiln_ssa_module_of(b), "callee", NULL, 0));
+  uint32_t callee = kiln_ssa_end_function(kiln_ssa_begin_function(kiln_ssa_module_of(b), "callee"));
   kiln_ssa_t values[8];
   load_all(s, s->vector, KILN_COUNTOF(values), values);
   kiln_ssa_t k = begin_steps(s, KILN_COUNTOF(values), values);

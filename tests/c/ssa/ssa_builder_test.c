@@ -19,7 +19,7 @@ typedef struct fixture_t {
 } fixture_t;
 
 static fixture_t begin_in(kiln_ssa_module_t *module) {
-  kiln_ssa_builder_t *b = kiln_ssa_begin_function(module, "test", NULL, 0);
+  kiln_ssa_builder_t *b = kiln_ssa_begin_function(module, "test");
   return (fixture_t){module, b, kiln_ssa_parameter(b, KILN_SSA_BUFFERS),
                      kiln_ssa_parameter(b, KILN_SSA_BEGIN), kiln_ssa_parameter(b, KILN_SSA_END)};
 }

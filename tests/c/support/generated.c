@@ -15,7 +15,7 @@ bool kiln_test_next_isa(int *cursor, kiln_options_t *options) {
 kiln_caller_t kiln_generated_begin(kiln_arena_t *arena, const kiln_options_t *options, size_t count,
                                    kiln_ssa_t *out_pointers) {
   kiln_ssa_module_t *module = kiln_ssa_module_create(arena, kiln_target_for(options->isa));
-  kiln_ssa_builder_t *b = kiln_ssa_begin_function(module, "main", NULL, 0);
+  kiln_ssa_builder_t *b = kiln_ssa_begin_function(module, "main");
   for (size_t i = 0; i < count; i++) out_pointers[i] = kiln_lower_buffer(b, i);
   return (kiln_caller_t){.b = b, .options = options};
 }

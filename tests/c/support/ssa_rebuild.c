@@ -130,7 +130,7 @@ kiln_ssa_module_t *kiln_ssa_rebuild(const kiln_ssa_module_t *module, uint32_t *o
   uint32_t *numbers = KILN_NEW(module->arena, uint32_t, module->functions.count);
   for (size_t i = 0; i < module->functions.count; i++) {
     const kiln_ssa_function_t *function = &module->functions.items[i];
-    replay_t r = {.b = kiln_ssa_begin_function(built, function->name, NULL, 0),
+    replay_t r = {.b = kiln_ssa_begin_function(built, function->name),
                   .module = module,
                   .function = function,
                   .function_numbers = numbers};
