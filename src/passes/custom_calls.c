@@ -134,6 +134,7 @@ static const struct {
     {"dce_sink", drop},
     {"shape_assertion", check_shapes},
     {"stablehlo.dynamic_approx_top_k", approximate_top_k},
+    {"xla.sdy.FuncResultSharding", pass_through},
 };
 
 // Takes one value's minor-to-major layout off `*layouts`, and returns its dimensions from major to

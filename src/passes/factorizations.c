@@ -1,4 +1,4 @@
-// LU halves the columns until they are a narrow panel, which a loop eliminates. Between the halves
+// Both halve the columns until they are a narrow panel, which a loop eliminates. Between the halves
 // stand a triangular solve and a matrix product, which do most of the work.
 //
 // Everything here works on a batch of matrices, [batch, rows, columns].
@@ -7,7 +7,7 @@
 #include "graph/matrices.h"
 #include "passes/shapes.h"
 
-enum { BATCH, ROWS, COLUMNS, RANK, PANEL_COLUMNS = 32 };
+enum { BATCH, ROWS, COLUMNS, RANK, PANEL_COLUMNS = 32, CHOLESKY_BLOCK = 128 };
 
 // Rows count from 0. `pivots` and `order` are matrices of one row.
 typedef struct lu_t {
@@ -216,12 +216,30 @@ void kiln_build_lu(kiln_builder_t *b, kiln_value_t *a, kiln_value_t *out_results
   out_results[2] = counted_from_one(b, singular, batch);
 }
 
-// The op gives NaN for a matrix that is not positive definite, but for a last pivot of zero.
+// Reads and writes the lower triangle. A failure in any block reaches the last as NaN.
+static kiln_value_t *cholesky(kiln_builder_t *b, kiln_value_t *a) {
+  kiln_attr_t lower = KILN_ATTR_INT(KILN_ATTR_LOWER, true);
+  if (rows(a) <= CHOLESKY_BLOCK)
+    return kiln_build_op(b, KILN_OP_CHOLESKY, a->type, 1, &a, 1, &lower);
+  int64_t half = kiln_round_up(rows(a) / 2, PANEL_COLUMNS);
+  kiln_value_t *left = before(b, a, COLUMNS, half), *below = from(b, left, ROWS, half);
+  kiln_value_t *corner = cholesky(b, before(b, left, ROWS, half));
+  const kiln_attr_t attrs[] = {lower, KILN_ATTR_INT(KILN_ATTR_TRANSPOSE_A, KILN_ADJOINT)};
+  below = kiln_build_op(b, KILN_OP_TRIANGULAR_SOLVE, below->type, 2,
+                        (kiln_value_t *[]){corner, below}, KILN_COUNTOF(attrs), attrs);
+  kiln_value_t *share = kiln_build_dot(b, below, kiln_build_conjugate(b, below), KILN_INTS(BATCH),
+                                       KILN_INTS(BATCH), KILN_INTS(COLUMNS), KILN_INTS(COLUMNS));
+  kiln_value_t *right = from(b, a, COLUMNS, half);
+  kiln_value_t *rest = kiln_build_binary(b, KILN_OP_SUBTRACT, from(b, right, ROWS, half), share);
+  return join(b, join(b, corner, before(b, right, ROWS, half), COLUMNS),
+              join(b, below, cholesky(b, rest), COLUMNS), ROWS);
+}
+
+// A matrix that is not positive definite gives a last pivot of NaN or zero.
 void kiln_build_potrf(kiln_builder_t *b, kiln_value_t *a, bool is_lower,
                       kiln_value_t *out_results[2]) {
   kiln_value_t *x = as_batch(b, a);
-  kiln_attr_t lower = KILN_ATTR_INT(KILN_ATTR_LOWER, is_lower);
-  kiln_value_t *l = kiln_build_op(b, KILN_OP_CHOLESKY, x->type, 1, &x, 1, &lower);
+  kiln_value_t *l = is_lower ? cholesky(b, x) : transpose(b, cholesky(b, transpose(b, x)));
   kiln_value_t *last = magnitude(b, from(b, from(b, l, ROWS, rows(l) - 1), COLUMNS, rows(l) - 1));
   kiln_value_t *is_positive = kiln_build_compare(b, KILN_GT, last, constant_like(b, last, 0));
   kiln_value_t *info =

@@ -42,6 +42,13 @@ bool kiln_ints_all_equal(kiln_ints_t ints, int64_t value) {
   return true;
 }
 
+kiln_value_t *kiln_build_conjugate(kiln_builder_t *b, kiln_value_t *x) {
+  if (!kiln_is_complex(x->type.dtype)) return x;
+  kiln_value_t *real = kiln_build_unary(b, KILN_OP_REAL, x);
+  kiln_value_t *imag = kiln_build_unary(b, KILN_OP_IMAG, x);
+  return kiln_build_binary(b, KILN_OP_COMPLEX, real, kiln_build_unary(b, KILN_OP_NEGATE, imag));
+}
+
 kiln_value_t *kiln_build_fill(kiln_builder_t *b, kiln_value_t *element, kiln_ints_t dims) {
   kiln_value_t *scalar = kiln_build_reshape(b, element, KILN_NO_INTS);
   return dims.count ? kiln_build_broadcast(b, scalar, dims, KILN_NO_INTS) : scalar;

@@ -35,6 +35,8 @@ static inline int64_t kiln_value_elements(const kiln_value_t *value) {
   return kiln_type_elements(value->type);
 }
 
+// Returns `x` if it is real.
+kiln_value_t *kiln_build_conjugate(kiln_builder_t *b, kiln_value_t *x);
 // Fills `dims` with a value of one element.
 kiln_value_t *kiln_build_fill(kiln_builder_t *b, kiln_value_t *element, kiln_ints_t dims);
 // Pads one dimension.

@@ -102,6 +102,13 @@ def test_plain_bytecode_of_older_versions(tmp_path: Path, version: str) -> None:
     assert "should be f32[?,3]" in kiln("run", model, *save(tmp_path, [x.T]), status=2)
 
 
+def test_the_sharding_marks_of_older_exports_change_nothing(tmp_path: Path) -> None:
+    target = "xla.sdy.FuncResultSharding"
+    checks = [jax.export.DisabledSafetyCheck.custom_call(target)]
+    model = export(tmp_path, jax.ffi.ffi_call(target, X), [X], disabled_checks=checks)
+    assert_close(run_saved(model, X), X)
+
+
 def test_other_files_are_refused(tmp_path: Path) -> None:
     model = export(tmp_path, jnp.negative, [X])
     (x,) = save(tmp_path, [X])

@@ -49,12 +49,13 @@ def test_a_singular_matrix_has_factors_and_no_determinant(tmp_path: Path) -> Non
     check(tmp_path, lambda a: (lax.linalg.lu(a), jnp.linalg.det(a)), a)
 
 
-@pytest.mark.parametrize(("dtype", "size"), [("f4", 4), ("f8", 100), ("c8", 3), ("c16", 40)])
+@pytest.mark.parametrize(("dtype", "size"), [("f4", 4), ("f8", 300), ("c8", 3), ("c16", 140)])
 def test_cholesky_and_its_failure(tmp_path: Path, dtype: str, size: int) -> None:
     x = matrices(dtype, size, size)
     definite = x @ x.conj().T + np.eye(size, dtype=dtype)
-    semidefinite = np.diag(np.arange(size)[::-1]).astype(dtype)
-    check(tmp_path, jnp.linalg.cholesky, np.stack([definite, -definite, semidefinite]))
+    fails_first = np.diag(np.arange(size)).astype(dtype)
+    fails_last = fails_first[::-1, ::-1]
+    check(tmp_path, jnp.linalg.cholesky, np.stack([definite, -definite, fails_first, fails_last]))
 
 
 @pytest.mark.parametrize("dtype", ["f8", "c16"])

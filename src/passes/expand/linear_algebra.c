@@ -24,13 +24,6 @@ static kiln_value_t *transpose(kiln_builder_t *b, kiln_value_t *x) {
   return kiln_build_transpose(b, x, KILN_INTS(BATCH, COLUMNS, ROWS));
 }
 
-static kiln_value_t *conjugate(kiln_builder_t *b, kiln_value_t *x) {
-  if (!kiln_is_complex(x->type.dtype)) return x;
-  kiln_value_t *real = kiln_build_unary(b, KILN_OP_REAL, x);
-  kiln_value_t *imag = kiln_build_unary(b, KILN_OP_IMAG, x);
-  return kiln_build_binary(b, KILN_OP_COMPLEX, real, kiln_build_unary(b, KILN_OP_NEGATE, imag));
-}
-
 static kiln_value_t *reverse(kiln_builder_t *b, kiln_value_t *x, kiln_ints_t dimensions) {
   kiln_attr_t attr = kiln_attr_ints(KILN_ATTR_DIMENSIONS, dimensions);
   return kiln_build_op(b, KILN_OP_REVERSE, x->type, 1, &x, 1, &attr);
@@ -127,10 +120,11 @@ static kiln_value_t *factor(kiln_builder_t *b, kiln_value_t *a) {
   kiln_value_t *l = kiln_build_int(b, a->type, 0);
   kiln_for_t loop = kiln_begin_for(b, padded, step, 1, &l);
   l = loop.carries[0];
-  kiln_value_t *done = transpose(b, conjugate(b, take_band(b, l, ROWS, loop.index, step)));
+  kiln_value_t *done =
+      transpose(b, kiln_build_conjugate(b, take_band(b, l, ROWS, loop.index, step)));
   kiln_value_t *panel = subtract_product(b, take_band(b, a, COLUMNS, loop.index, step), l, done);
   kiln_value_t *diagonal = factor(b, take_band(b, panel, ROWS, loop.index, step));
-  panel = transpose(b, solve(b, conjugate(b, diagonal), transpose(b, panel)));
+  panel = transpose(b, solve(b, kiln_build_conjugate(b, diagonal), transpose(b, panel)));
   panel = put_band(b, panel, ROWS, loop.index, diagonal);
   panel = fill_where(b, panel, KILN_LT, loop.index, 0);
   loop.carries[0] = put_band(b, l, COLUMNS, loop.index, panel);
@@ -217,7 +211,7 @@ static void expand_solve_to_loops(kiln_rebuilder_t *r, const kiln_node_t *node,
   kiln_builder_t *b = r->b;
   kiln_value_t *a = load_operand(r, node, 0, form.transposes);
   kiln_value_t *y = load_operand(r, node, 1, !form.is_left);
-  if (kiln_node_int(node, KILN_ATTR_TRANSPOSE_A) == KILN_ADJOINT) a = conjugate(b, a);
+  if (kiln_node_int(node, KILN_ATTR_TRANSPOSE_A) == KILN_ADJOINT) a = kiln_build_conjugate(b, a);
   if (!form.is_lower) {
     a = reverse(b, a, KILN_INTS(ROWS, COLUMNS));
     y = reverse(b, y, KILN_INTS(ROWS));
