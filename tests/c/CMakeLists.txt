@@ -42,6 +42,9 @@ endforeach()
 if(NOT CMAKE_CROSSCOMPILING AND NOT KILN_SANITIZE)
   set(checks ${PROJECT_SOURCE_DIR}/tests/installed)
   add_test(NAME package COMMAND ${checks}/check-package --build ${PROJECT_BINARY_DIR})
+  add_test(NAME exports
+           COMMAND ${checks}/check-exports $<TARGET_FILE:kiln_shared> $<TARGET_FILE:kiln_pjrt>
+                   $<TARGET_FILE:kiln_cblas_shared> $<TARGET_FILE:kiln_nccl_shared>)
   add_test(NAME reference_cblas COMMAND ${checks}/check-cblas $<TARGET_FILE:kiln_cblas_shared>
                                         /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas)
   set(collectives ${PROJECT_SOURCE_DIR}/tests/collectives/check-command $<TARGET_FILE:kiln_command>)

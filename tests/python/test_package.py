@@ -6,6 +6,7 @@ import sysconfig
 import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import jax_kiln
@@ -38,6 +39,17 @@ def test_the_printed_flags_build_a_program(tmp_path):
     source, program = ROOT / "examples/c/classify.c", tmp_path / "classify"
     subprocess.run(["cc", source, *ask("--cflags", "--libs"), "-o", program], check=True)
     assert subprocess.check_output(program, text=True).startswith("0.736 0.164 0.100")
+
+
+@pytest.mark.slow
+def test_a_trained_model_is_served_from_c(tmp_path: Path) -> None:
+    model, program = tmp_path / "spirals.bin", tmp_path / "serve"
+    run([ROOT / "examples/train_spirals.py", model])
+    source = ROOT / "examples/c/serve.c"
+    subprocess.run(["cc", source, *ask("--cflags", "--libs"), "-o", program], check=True)
+    on_each_arm = ["-0.5", "0", "0.25", "-0.43", "0.25", "0.43"]
+    odds = subprocess.check_output([program, model, *on_each_arm], text=True, env={})
+    np.testing.assert_allclose(np.loadtxt(odds.splitlines()), np.eye(3), atol=0.1)
 
 
 def test_the_command_is_installed():

@@ -4,16 +4,12 @@ import contextlib
 import os
 import sqlite3
 import subprocess
-import sysconfig
-from pathlib import Path
 
 import pytest
 
-import jax_kiln
+from command import FOLDER
 from support import run_code
 
-PLUGIN = Path(jax_kiln.__file__).with_name("libkiln_pjrt.so")
-FOLDER = PLUGIN.resolve().parent if PLUGIN.is_symlink() else Path(sysconfig.get_path("scripts"))
 SHAPE = ["--m=4", "--n=200", "--k=600"]
 PRODUCT = """
     a, b = np.arange(4 * 600).reshape(4, 600) % 7, np.arange(600 * 200).reshape(600, 200) % 5
