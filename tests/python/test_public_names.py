@@ -36,7 +36,9 @@ def test_the_package() -> None:
 def test_an_explanation() -> None:
     from jax_kiln.explanation import Kernel, Op
 
-    assert members(jax_kiln.Explanation) == ["kernels", "limits", "name", "seconds", "write_html"]
+    assert " ".join(members(jax_kiln.Explanation)) == (
+        "kernels limits machine_was_busy name seconds write_html"
+    )
     assert members(Op) == ["file", "line", "name"]
     assert " ".join(members(Kernel)) == (
         "bytes calls file flops form limit line name notes ops seconds share_of_limit"
