@@ -30,6 +30,12 @@ static bool import_known_target(kiln_import_t *op, const char *name_property) {
     if (strcmp(known_targets[i].name, target.data) != 0) continue;
     op->op = known_targets[i].op;
     op->attrs.count = 0;
+    // JAX passes symbolic sizes, and the platform, before a composite's own operands.
+    size_t count = (size_t)kiln_op_info[op->op].operand_count;
+    if (op->importer->settles_shapes && op->operands.count > count) {
+      op->operands =
+          (kiln_value_list_t){op->operands.items + op->operands.count - count, count, count};
+    }
     kiln_import_build(op);
     return true;
   }

@@ -166,7 +166,8 @@ static const kiln_import_rule_t vhlo_rules[] = {
     RULE("call", 1, CALL, call, PROPERTIES(RAW("callee"))),
     RULE("composite", 2, CALL, composite,
          PROPERTIES(RAW("composite_attributes"), RAW("decomposition"), RAW("name"))),
-    RULE("custom_call", 1, CUSTOM_CALL, custom_call,
+    // Version 2 may ask for tiled layouts, which mean nothing on a CPU.
+    RULE("custom_call", 2, CUSTOM_CALL, custom_call,
          PROPERTIES(RAW("api_version"), RAW("backend_config"), RAW("call_target_name"),
                     RAW("called_computations"), AS("has_side_effect", HAS_EFFECTS),
                     RAW("operand_layouts"), RAW("output_operand_aliases"), RAW("result_layouts"))),

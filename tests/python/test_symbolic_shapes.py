@@ -75,8 +75,7 @@ def control_flow(x: Array) -> Any:
 
 
 def functions(x: Array) -> Any:
-    special = jax.scipy.special
-    return special.erf(x), special.gammaln(abs(x)), jnp.arcsinh(x), jnp.tan(x), jnp.clip(x, 0, 1)
+    return lax.erf(x), jnp.arcsinh(x), jnp.log2(jnp.exp2(x)), jnp.tan(x), x.clip(0, 1)
 
 
 def network(x: Array) -> Any:

@@ -1,4 +1,4 @@
-// Runs of a compiled model allocate nothing.
+// Runs of a compiled model allocate nothing, and the rest survives a refused allocation.
 #include "api/process.h"
 #include "model/programs.h"
 #include "runtime/pool.h"
@@ -46,8 +46,38 @@ KILN_TEST(workers_allocate_only_until_their_buffers_fit) {
   assert_in_range(count_allocations(arena, 2, 160, 50), 0, 10);
 }
 
+static kiln_status_t load_and_compile(const char *path) {
+  kiln_model_t *model;
+  kiln_compiled_t *compiled;
+  KILN_TRY(kiln_model_load(path, &model));
+  kiln_status_t status =
+      kiln_model_compile(model, 2, (kiln_shape_t[]){FLOATS(3, 2), FLOATS(5, 3)}, &compiled);
+  kiln_model_destroy(model);
+  kiln_compiled_destroy(compiled);
+  return status;
+}
+
+KILN_TEST(each_refused_allocation_is_an_error_and_leaks_nothing) {
+  const char *path = program_path(arena, "affine");
+  kiln_expect_ok(load_and_compile(path));
+  kiln_refuse_requests(0, 0);
+  kiln_expect_ok(load_and_compile(path));
+  int64_t request_count = kiln_request_count();
+  assert_true(request_count > 0);
+  kiln_holdings_t before = kiln_holdings();
+  for (int64_t i = 0; i < request_count; i++) {
+    kiln_refuse_requests(i, i + 1);
+    kiln_status_t status = load_and_compile(path);
+    kiln_refuse_requests(0, 0);
+    kiln_expect_error(status, KILN_RESOURCE_EXHAUSTED, "");
+    assert_int_equal(kiln_holdings().blocks, before.blocks);
+    assert_int_equal(kiln_holdings().mapped_bytes, before.mapped_bytes);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(each_refused_allocation_is_an_error_and_leaks_nothing),
       cmocka_unit_test(later_runs_allocate_nothing),
       cmocka_unit_test(nor_do_large_ones),
       cmocka_unit_test(workers_allocate_only_until_their_buffers_fit),
