@@ -111,11 +111,12 @@ def _make_repeatable(function: Callable[..., Any], args: Any, kwargs: Any) -> Ca
     leaves = [jax.device_put(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
     copied = {i for i, leaf in enumerate(leaves) if isinstance(leaf, jax.Array)}
 
+    def copy(array: Any) -> Any:
+        # Naming the sharding would commit an array that is still free to move.
+        return jax.device_put(array, array.sharding if array.committed else None, may_alias=False)
+
     def run() -> list[Any]:
-        given = [
-            jax.device_put(leaf, may_alias=False) if i in copied else leaf
-            for i, leaf in enumerate(leaves)
-        ]
+        given = [copy(leaf) if i in copied else leaf for i, leaf in enumerate(leaves)]
         positional, named = jax.tree.unflatten(tree, jax.block_until_ready(given))
         jax.block_until_ready(function(*positional, **named))
         jax.effects_barrier()

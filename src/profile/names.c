@@ -176,6 +176,9 @@ static const char *choose_name(const kiln_cataloguer_t *c, const kiln_section_t 
   put_scope(&name, source);
   if (is_copy(chief) && origin) {
     kiln_text_printf(&name, "copy for %s", source.op);
+  } else if (chief->node && kiln_op_is(chief->node->op, KILN_COLLECTIVE)) {
+    // The partitioner's collectives bear the names of the ops that need them.
+    kiln_text_printf(&name, "%s of %s", kiln_op_info[chief->node->op].name, source.op);
   } else if (chief->body) {
     kiln_text_printf(&name, "attention");
   } else if (chief->block_count) {

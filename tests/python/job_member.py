@@ -11,6 +11,8 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+import jax_kiln
+
 jax.distributed.initialize()
 ME, DEVICES = jax.process_index(), np.array(jax.devices())
 MESH = Mesh(DEVICES, ("x",))
@@ -62,6 +64,11 @@ def check_resharding():
     assert_holds(moved, X - X.max())
 
 
+def check_explaining():
+    explanation = jax_kiln.explain(lambda x: x.sum(0), place(X, MESH, "x"))
+    assert "all_reduce of reduce_sum" in [kernel.name for kernel in explanation.kernels]
+
+
 def check_failures():
     def refuse(x):
         if x.min() < 0:
@@ -107,5 +114,6 @@ def check_fork_and_death():
 
 check_topology()
 check_resharding()
+check_explaining()
 check_failures()
 check_fork_and_death()
