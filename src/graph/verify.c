@@ -50,7 +50,7 @@ const char *kiln_type_problem(kiln_type_t type) {
     if (type.dims.items[i] < 0) return "has a negative dimension";
     if (kiln_multiply_overflows(size_bytes, kiln_max(type.dims.items[i], 1), &size_bytes) ||
         size_bytes >= KILN_MAX_TENSOR_BYTES) {
-      return "is too large";
+      return "is too large: an array must be below 2^56 bytes";
     }
   }
   return NULL;

@@ -131,7 +131,9 @@ static kiln_bytes_t read_dictionary(config_reader_t *reader, const kiln_mlir_att
                                     int depth) {
   const kiln_bytecode_t *code = reader->code;
   if (depth > KILN_CONFIG_MAX_DEPTH) {
-    kiln_bytecode_fail(code, KILN_INVALID_ARGUMENT, "the attributes nest too deeply");
+    kiln_bytecode_fail(code, KILN_INVALID_ARGUMENT,
+                       "the attributes nest too deeply: the limit is %d levels",
+                       KILN_CONFIG_MAX_DEPTH);
   }
   size_t count = dictionary->child_count / 2;
   kiln_config_entry_t *entries = KILN_NEW(code->scratch, kiln_config_entry_t, count);

@@ -155,7 +155,7 @@ static const kiln_mlir_type_t *decode(const kiln_bytecode_t *code, kiln_mlir_ent
 
 static void read_members(const kiln_bytecode_t *code, kiln_cursor_t *cursor, int depth,
                          kiln_mlir_type_t *tuple) {
-  if (depth > MAX_TUPLE_DEPTH) fail_unsupported(code, "tuples nested so deeply");
+  if (depth > MAX_TUPLE_DEPTH) fail_unsupported(code, "tuples nested more than 32 deep");
   tuple->member_count = kiln_cursor_count(cursor);
   tuple->member_starts = KILN_NEW(code->scratch, size_t, tuple->member_count + 1);
   for (size_t i = 0; i < tuple->member_count; i++) {

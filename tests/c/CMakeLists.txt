@@ -23,6 +23,9 @@ foreach(source ${tests})
   target_link_libraries(${name} kiln_test_support)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+# The quick run leaves these out.
+set_tests_properties(conv_test failures_test gpu_forms_test gpu_random_graph_test PROPERTIES
+                     LABELS slow)
 if(TARGET accuracy_test)
   target_link_libraries(accuracy_test ${MPFR})
 endif()
@@ -52,6 +55,7 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT KILN_SANITIZE)
   add_test(NAME collectives_hosts
            COMMAND ${PROJECT_SOURCE_DIR}/scripts/with-two-hosts ${collectives} hosts)
   set_tests_properties(reference_cblas collectives_hosts PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties(package reference_cblas collectives_hosts PROPERTIES LABELS slow)
 endif()
 
 if(NOT CMAKE_CROSSCOMPILING)

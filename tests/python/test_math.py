@@ -92,6 +92,7 @@ def test_long_sums_stay_accurate():
     np.testing.assert_allclose(jnp.sum(x), x.sum(dtype=np.float64), rtol=1e-5)
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(("mode", "is_kept"), [("flush", False), ("keep", True)])
 def test_subnormals_follow_the_setting(mode, is_kept):
     code = "print(float(jnp.exp(-100.0)) > 0, float(jnp.log(np.float32(1e-40))) > -100)"

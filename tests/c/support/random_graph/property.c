@@ -167,6 +167,7 @@ static kiln_recipe_t recipe_for(uint64_t seed) {
 
 void kiln_check_random_programs(kiln_property_t property, int64_t default_count) {
   int64_t first = kiln_test_setting("KILN_GRAPH_SEED", 1);
+  if (kiln_test_is_brief()) default_count = kiln_divide_up(default_count, 5);
   int64_t count = kiln_test_setting("KILN_GRAPH_COUNT", default_count);
   bool shrinks = kiln_test_setting("KILN_GRAPH_SHRINK", 1);
   for (int64_t seed = first; seed < first + count; seed++) {
