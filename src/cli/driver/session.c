@@ -49,7 +49,7 @@ kiln_driver_tensor_t *kiln_driver_tensor(kiln_driver_t *s, kiln_array_t array, k
   return t;
 }
 
-void kiln_driver_fill(kiln_driver_t *s) {
+static void fill_new_tensors(kiln_driver_t *s) {
   for (; s->filled_count < s->tensors.count; s->filled_count++) {
     kiln_driver_tensor_t *t = s->tensors.items[s->filled_count];
     kiln_dtype_t dtype = t->array.dtype;
@@ -66,7 +66,7 @@ void kiln_driver_fill(kiln_driver_t *s) {
 double *kiln_driver_doubles(kiln_driver_t *s, int64_t count) {
   kiln_driver_tensor_t *t =
       kiln_driver_tensor(s, (kiln_array_t){.rank = 1, .dims = {count}}, KILN_F64, KILN_OUTPUT);
-  kiln_driver_fill(s);
+  fill_new_tensors(s);
   return memset(t->data, 0, (size_t)t->size_bytes);
 }
 
@@ -105,7 +105,7 @@ void kiln_driver_start(kiln_driver_t *s, const char *title, const kiln_primitive
   kiln_driver_try(s, s->options.gpu
                          ? kiln_device_plan_create(primitive, desc, &s->options, &s->device_plan)
                          : kiln_plan_create(primitive, desc, &s->plan));
-  kiln_driver_fill(s);
+  fill_new_tensors(s);
   kiln_driver_try(s, s->device_plan ? kiln_device_plan_run(s->device_plan, args) : run_pass(s));
 }
 

@@ -91,7 +91,6 @@ double *kiln_driver_doubles(kiln_driver_t *s, int64_t count);
 double kiln_driver_get(const kiln_driver_tensor_t *t, int64_t position);
 double *kiln_driver_copy(kiln_driver_t *s, const kiln_driver_tensor_t *t);
 
-void kiln_driver_fill(kiln_driver_t *s);
 // Plans a pass, after a search if one is asked for, and runs it once. `args` must last until the
 // pass finishes.
 void kiln_driver_start(kiln_driver_t *s, const char *title, const kiln_primitive_t *primitive,

@@ -137,7 +137,3 @@ void kiln_gpu_make_local(kiln_gpu_writer_t *w, const kiln_buffer_t *storage, kil
                    w->launch.threads > 1 ? "SHARED " : "", kiln_gpu_memory_type(dtype), local.name,
                    local.share);
 }
-
-bool kiln_gpu_is_local(const kiln_gpu_writer_t *w, const kiln_buffer_t *buffer) {
-  return kiln_table_find(&w->locals, buffer->storage->id, NULL, NULL) != NULL;
-}

@@ -66,7 +66,6 @@ int64_t kiln_gpu_memory_of(const kiln_buffer_t *buffer);
 int64_t kiln_gpu_offset_of(const kiln_buffer_t *buffer);
 // All accesses must have this type, and stay in their tile's share.
 void kiln_gpu_make_local(kiln_gpu_writer_t *w, const kiln_buffer_t *storage, kiln_dtype_t dtype);
-bool kiln_gpu_is_local(const kiln_gpu_writer_t *w, const kiln_buffer_t *buffer);
 
 // Chooses the type of the stage's indices.
 void kiln_gpu_begin_stage(kiln_gpu_writer_t *w, const kiln_stage_t *stage);
