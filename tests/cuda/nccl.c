@@ -97,12 +97,17 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
 }
 
 // Columns: NCCL's type, C's, and the one in which sums wrap.
-#define TYPES(X)                                                        \
-  X(ncclInt8, int8_t, uint64_t)                                         \
-  X(ncclUint8, uint8_t, uint64_t)                                       \
-  X(ncclInt32, int32_t, uint64_t) X(ncclUint32, uint32_t, uint64_t)     \
-      X(ncclInt64, int64_t, uint64_t) X(ncclUint64, uint64_t, uint64_t) \
-          X(ncclFloat32, float, float) X(ncclFloat64, double, double)
+// clang-format off
+#define TYPES(X)                    \
+  X(ncclInt8, int8_t, uint64_t)     \
+  X(ncclUint8, uint8_t, uint64_t)   \
+  X(ncclInt32, int32_t, uint64_t)   \
+  X(ncclUint32, uint32_t, uint64_t) \
+  X(ncclInt64, int64_t, uint64_t)   \
+  X(ncclUint64, uint64_t, uint64_t) \
+  X(ncclFloat32, float, float)      \
+  X(ncclFloat64, double, double)
+// clang-format on
 
 static size_t check(ncclComm_t comm, cudaStream_t stream, const void *data, size_t count,
                     ncclDataType_t type) {
