@@ -187,6 +187,7 @@ def test_the_older_annotations():
         along_x(jnp.sin, axis_names={"x"})(place(A, "x", "y"))
 
 
+@pytest.mark.skipif(jax.__version_info__ >= (0, 12, 2), reason="JAX deletes it on any backend")
 def test_a_donated_array_that_no_result_fits_stays():
     a = place(A, "x")
     jax.jit(lambda a: a @ a.T, donate_argnums=0)(a)
