@@ -1,4 +1,4 @@
-"""Writes src/lower/math/coefficients.c: the polynomials and constants of Kiln's vector math.
+"""Writes the polynomials and constants of Kiln's vector math, and those of the gamma functions.
 
 Each polynomial minimises the largest weighted error, found by the Remez exchange on a grid. Each
 weight turns an error of the polynomial into the relative error of the function that uses it.
@@ -17,7 +17,7 @@ from mpmath import mp
 Real = Any  # mpmath's numbers carry no type annotations
 Function = Callable[[Real], Real]
 
-OUTPUT = Path(__file__).resolve().parent.parent / "src/lower/math/coefficients.c"
+SOURCE = Path(__file__).resolve().parent.parent / "src"
 PRECISIONS = (24, 53)
 GRID_POINTS = 600
 TWO_OVER_PI_WORDS = 19
@@ -114,6 +114,45 @@ FITS = (
     ),
 )
 
+DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
+ASYMPTOTIC_RANGE = both(0, 1 / 6**2)
+
+
+def stirling_rest(x: Real) -> Real:
+    return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
+
+
+GAMMA_FITS = (
+    Fit(
+        "lgamma_near",
+        lambda y: mp.loggamma(2 + y) / y,
+        lambda y: y / mp.loggamma(2 + y),
+        both(-0.5, 0.5),
+        (10, 19),
+    ),
+    Fit(
+        "lgamma_far",
+        of_square(lambda r: stirling_rest(1 / r) / r),
+        of_square(lambda r: r / mp.loggamma(1 / r)),
+        ASYMPTOTIC_RANGE,
+        (3, 6),
+    ),
+    Fit(
+        "digamma_near",
+        lambda y: mp.digamma(1.5 + y) / (1.5 + y - DIGAMMA_ROOT),
+        lambda y: (1.5 + y - DIGAMMA_ROOT) / mp.digamma(1.5 + y),
+        both(-0.5, 0.5),
+        (12, 23),
+    ),
+    Fit(
+        "digamma_far",
+        of_square(lambda r: (-mp.log(r) - r / 2 - mp.digamma(1 / r)) / r**2),
+        of_square(lambda r: r**2 / mp.digamma(1 / r)),
+        ASYMPTOTIC_RANGE,
+        (3, 7),
+    ),
+)
+
 
 def alternating_peaks(errors: list[Real], count: int) -> list[int]:
     """The positions of `count` large errors of alternating sign, the largest among them."""
@@ -167,9 +206,9 @@ def definition(name: str, comment: str, lists: list[list[Real]]) -> str:
     return f"// {comment}\nconst kiln_series_t kiln_{name}[2] = {{{rows}}};\n"
 
 
-def polynomial(fit: Fit) -> str:
+def polynomial(fit: Fit, precisions: tuple[int, int] = PRECISIONS) -> str:
     lists, errors = [], []
-    for bits, interval, count in zip(PRECISIONS, fit.intervals, fit.counts, strict=True):
+    for bits, interval, count in zip(precisions, fit.intervals, fit.counts, strict=True):
         coefficients, error = remez(fit, interval, count) if count else ([], None)
         lists.append([rounded(c, bits) for c in coefficients])
         if count:
@@ -196,17 +235,27 @@ def two_over_pi() -> str:
     return f"const uint64_t kiln_two_over_pi[KILN_TWO_OVER_PI_WORDS] = {{{words}}};\n"
 
 
+def write(stem: str, *sections: str) -> None:
+    path = SOURCE / f"{stem}.c"
+    heading = f'// Written by tools/fit_polynomials.py.\n#include "{stem}.h"\n'
+    path.write_text("\n".join([heading, *sections]))
+    subprocess.run(["clang-format", "-i", path], check=True)
+
+
 def main() -> None:
-    sections = [
-        '// Written by tools/fit_polynomials.py.\n#include "lower/math/coefficients.h"\n',
+    write(
+        "lower/math/coefficients",
         *(polynomial(fit) for fit in FITS),
         parts("ln2", mp.ln2, (15, 24), (42, 53)),
         parts("half_pi", mp.pi / 2, (24, 24, 24), (53, 53, 53)),
         parts("twelfth", mp.mpf(1) / 12, (24, 24), (53, 53)),
         two_over_pi(),
-    ]
-    OUTPUT.write_text("\n".join(sections))
-    subprocess.run(["clang-format", "-i", OUTPUT], check=True)
+    )
+    write(  # these are evaluated in f64 whatever the type
+        "stablehlo/gamma_coefficients",
+        *(polynomial(fit, (53, 53)) for fit in GAMMA_FITS),
+        parts("digamma_root", DIGAMMA_ROOT, (53, 53), (53, 53)),
+    )
 
 
 if __name__ == "__main__":

@@ -124,6 +124,8 @@ kiln_import_function_t kiln_import_shaped, kiln_import_dynamic_pad, kiln_import_
 // import_calls.c
 kiln_import_function_t kiln_import_if, kiln_import_call, kiln_import_composite,
     kiln_import_custom_call;
+// Translates a custom call that stands for lgamma or digamma, and returns true: import_gamma.c
+bool kiln_import_gamma(kiln_import_t *op, const char *target);
 // import_collectives.c
 kiln_import_function_t kiln_import_all_gather, kiln_import_all_reduce, kiln_import_all_to_all,
     kiln_import_reduce_scatter, kiln_import_permute, kiln_import_collective_broadcast,

@@ -202,7 +202,7 @@ void kiln_import_custom_call(kiln_import_t *op) {
     return;
   }
   size_t shape_count = kiln_import_shape_operands(op);
-  if (kiln_import_symbolic_call(op, target)) return;
+  if (kiln_import_symbolic_call(op, target) || kiln_import_gamma(op, target)) return;
   if (kiln_import_old_sharding(op, target) || import_known_target(op, "call_target_name")) return;
   if (op->operands.count + shape_count != op->source->operand_count) {
     kiln_bytecode_fail(op->code, KILN_UNIMPLEMENTED, "tuples are not supported as operands");

@@ -3,11 +3,7 @@
 #define KILN_LOWER_MATH_COEFFICIENTS_H
 
 #include "base/portability.h"
-
-typedef struct kiln_series_t {
-  int count;
-  double terms[21];
-} kiln_series_t;
+#include "base/series.h"
 
 // Polynomials P, lowest power first.
 extern const kiln_series_t kiln_exp_series[2];        // exp(r) = 1 + r + r^2 P(r)
