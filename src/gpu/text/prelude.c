@@ -1,5 +1,7 @@
 #include "gpu/text/prelude.h"
 
+// For a processor, LLVM merges the barriers that end two branches, and PoCL 3 then aborts or writes
+// out of bounds. It merges nothing across assembly.
 static const char opencl[] =
     "#pragma OPENCL FP_CONTRACT OFF\n"
     "#ifdef cl_khr_fp64\n"
@@ -14,7 +16,12 @@ static const char opencl[] =
     "#define CONSTANT __constant\n"
     "#define GROUP_ID get_group_id(0)\n"
     "#define THREAD_ID get_local_id(0)\n"
-    "#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)\n"
+    "#if defined(__x86_64__) || defined(__aarch64__)\n"
+    "#define KEEP_APART __asm__ volatile(\"\")\n"
+    "#else\n"
+    "#define KEEP_APART\n"
+    "#endif\n"
+    "#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); KEEP_APART\n"
     "#define FENCE() mem_fence(CLK_GLOBAL_MEM_FENCE)\n"
     "#define MATH_f32(name) name\n"
     "#define MATH_f64(name) name\n"

@@ -194,6 +194,15 @@ KILN_TEST(small_loops_run_inside_one_kernel) {
   assert_int_equal(kiln_test_count_commands(&program, KILN_GPU_REPEAT), 1);
 }
 
+// The loop's start and its body both end by storing the counter, which invites merging them.
+KILN_TEST(barriers_around_a_loop_stay_apart) {
+  CHECK("for (;;)", 1,
+        "func(n: s32[], x: u32[81]) { z: s32[] = constant(0)"
+        "  k = while(z) (i: s32[]) { more = compare(i, n) {direction=lt}  return more }"
+        "  (i: s32[]) { one: s32[] = constant(1)  j = add(i, one)  return j }"
+        "  return k, x }");
+}
+
 KILN_TEST(a_stage_may_touch_more_arrays_than_a_kernel_has_arguments) {
   enum { COUNT = 130 };
   kiln_text_t text = {.arena = arena};
@@ -226,6 +235,7 @@ int main(void) {
       cmocka_unit_test(long_scatters_are_sorted),
       cmocka_unit_test(transforms_take_any_length),
       cmocka_unit_test(small_loops_run_inside_one_kernel),
+      cmocka_unit_test(barriers_around_a_loop_stay_apart),
       cmocka_unit_test(a_stage_may_touch_more_arrays_than_a_kernel_has_arguments),
       cmocka_unit_test(the_kernels_ran),
   };
